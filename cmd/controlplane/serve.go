@@ -53,7 +53,7 @@ With --etcd, this is one of any number of replicas, each of which takes every ca
 	flags.StringVar(&o.AdminToken, "admin-token", "", "an admin's `TOKEN` that is not stored; best set as a variable")
 	flags.BoolVar(&o.Insecure, "insecure", false, "allow ports beyond loopback with no credentials")
 	flags.StringSliceVar(&o.AllowedHosts, "allowed-hosts", nil, "further `NAMES` that the API answers to while it has no tokens")
-	flags.DurationVar(&o.DoubtEmpty, "doubt-empty", discovery.DefaultDoubt, "how long a source must list no instance before that is believed")
+	flags.DurationVar(&o.EmptyGracePeriod, "doubt-empty", discovery.DefaultEmptyGracePeriod, "how long a source must list no instance before that is believed")
 	flags.StringSliceVar(&o.DNS, "dns", nil, "the DNS `SERVERS` for backends, as IP:port (default: those of /etc/resolv.conf)")
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default: as kubectl finds it, or the pod's own account)")
 	newLog := logFlags(cmd)

@@ -124,7 +124,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, route route) err
 	}
 	if !route.local {
 		// Even a refusal, or "nothing to do", could be wrong once another replica has taken over.
-		if doubt := s.Controller.Doubt(); doubt != nil && route.method != http.MethodGet {
+		if doubt := s.Controller.LeaseErr(); doubt != nil && route.method != http.MethodGet {
 			return api.StoreUnavailable.Errorf("%v; nothing changed, and the proxies are still served. Check etcd, and try again", doubt)
 		} else if doubt != nil {
 			w.Header().Set(api.StaleHeader, "true")
@@ -140,7 +140,7 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	} else if !ok {
 		problem = api.Internal.Errorf("%v; the server's log may have more", err)
 	}
-	if problem.Code == api.Internal || problem.Code == api.OutcomeUnknown || problem.Code == api.StoreUnavailable && s.Controller != nil && s.Controller.Doubt() == nil {
+	if problem.Code == api.Internal || problem.Code == api.OutcomeUnknown || problem.Code == api.StoreUnavailable && s.Controller != nil && s.Controller.LeaseErr() == nil {
 		s.Log.Error("a call failed", "method", r.Method, "path", r.URL.Path, "error", err)
 	}
 	if problem.Code == api.Unauthorized {

@@ -32,7 +32,7 @@ type Options struct {
 	Log       *slog.Logger
 	Certs     certs.Dir
 	Retention int
-	Discovery discovery.Options // Its Watch and Doubt; the controller sets the rest.
+	Discovery discovery.Options // Its Watch and EmptyGracePeriod; the controller sets the rest.
 	// Replicated means that another replica may take over at any moment. Endpoints
 	// too are then stored before they are served, so that it never serves older ones.
 	Replicated bool

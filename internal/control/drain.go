@@ -91,7 +91,7 @@ func (c *Controller) lookAtDrain(service string, p api.AwaitDrain) (api.Drain, e
 		return cmp.Compare(*cmp.Or(b.Open, new(int64)), *cmp.Or(a.Open, new(int64)))
 	})
 
-	switch r, doubt := h.rollouts[service], c.Doubt(); {
+	switch r, doubt := h.rollouts[service], c.LeaseErr(); {
 	case doubt != nil:
 		drain.Reason = "another replica may have moved the traffic: " + doubt.Error()
 	case len(drain.Holders) > 0:

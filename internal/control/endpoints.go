@@ -23,7 +23,7 @@ func (c *Controller) openCatalog(options discovery.Options) error {
 	if err := c.optional(endpointsKey, &saved); err != nil {
 		return err
 	}
-	options.Log, options.Deaf = c.log, func() bool { return c.Doubt() != nil }
+	options.Log, options.ExpiryPaused = c.log, func() bool { return c.LeaseErr() != nil }
 	options.Check = func(ctx context.Context, service spec.Service, address string, liveness bool) error {
 		if liveness {
 			return c.instance(service, address).Alive(ctx)

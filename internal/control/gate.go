@@ -10,8 +10,8 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-func (c *Controller) standing(h *head, service, backend string) discovery.Standing {
-	return c.catalog.Standing(h.config.Services[service].Backends[backend].Cluster)
+func (c *Controller) standing(h *head, service, backend string) discovery.Status {
+	return c.catalog.Status(h.config.Services[service].Backends[backend].Cluster)
 }
 
 // unfit says why a service's backends could not take the traffic as it would be, or returns nil.
@@ -64,7 +64,7 @@ func (c *Controller) noWayBack(h *head, service string) string {
 	return ""
 }
 
-func causes(s discovery.Standing) string {
+func causes(s discovery.Status) string {
 	switch {
 	case s.Faults != "":
 		return fmt.Sprintf(" (%s)", s.Faults)

@@ -164,7 +164,7 @@ func (c *Controller) collectVerdicts(ctx context.Context) {
 					verdicts[address] = ""
 				}
 			}
-			c.catalog.SetVerdicts(cluster, verdicts)
+			c.catalog.SetProxyChecks(cluster, verdicts)
 		}
 	})
 }

@@ -45,7 +45,7 @@ func (c *Controller) awaitInstance(ctx context.Context, address string, in bool,
 	done := retry(ctx, func() bool {
 		h := c.head.Load()
 		holders := h.holders(address, u)
-		switch doubt := c.Doubt(); {
+		switch doubt := c.LeaseErr(); {
 		case doubt != nil:
 			gap = doubt.Error()
 			return false

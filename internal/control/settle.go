@@ -35,7 +35,7 @@ func (c *Controller) settleUntil(ctx context.Context) {
 			if h := c.head.Load(); h.config != nil {
 				c.tracker.Tick(time.Duration(h.config.Proxies.LostAfter))
 			}
-			if time.Since(c.tracker.Heard()) < lull && now.Sub(quiet) < choreDelay {
+			if time.Since(c.tracker.LastEvent()) < lull && now.Sub(quiet) < choreDelay {
 				continue
 			}
 			quiet, err = now, c.chores()
@@ -149,7 +149,7 @@ type surveyed struct {
 // survey tells of a change in the count of the proxies, and notes which views they have proven, for the standbys.
 func (c *Controller) survey() {
 	h := c.head.Load()
-	now := surveyed{h.set, c.tracker.Heard(), c.tracker.Undecided() == 0 && h.hasEverySecret()}
+	now := surveyed{h.set, c.tracker.LastEvent(), c.tracker.Undecided() == 0 && h.hasEverySecret()}
 	if now == c.surveyed {
 		return
 	}

@@ -11,11 +11,11 @@ var _ xds.Source = (*Controller)(nil)
 // Cache holds what the proxies are served.
 func (c *Controller) Cache() *xds.Cache { return c.cache }
 
-// Doubt says why another replica may have taken over, or returns nil.
-func (c *Controller) Doubt() error { return c.store.Doubt() }
+// LeaseErr says why another replica may have taken over, or returns nil.
+func (c *Controller) LeaseErr() error { return c.store.LeaseErr() }
 
 // Connect puts a proxy on the roster.
-func (c *Controller) Connect(proxy release.Proxy) (xds.Evidence, error) {
+func (c *Controller) Connect(proxy release.Proxy) (xds.Recorder, error) {
 	stream, err := c.tracker.Connect(proxy)
 	if err != nil {
 		return nil, err

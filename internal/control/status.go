@@ -12,7 +12,7 @@ import (
 func (c *Controller) Status() (api.Status, error) {
 	h := c.head.Load()
 	status := api.Status{Freeze: h.Freeze, Proxies: c.census(h), Services: c.describe(h, spec.Names(h.Traffic)), Certificates: c.certificates(h)}
-	if doubt := c.Doubt(); doubt != nil {
+	if doubt := c.LeaseErr(); doubt != nil {
 		status.Problem = fmt.Sprintf("%v. The proxies are served the last state, and nothing can change it", doubt)
 	}
 	if h.config == nil {

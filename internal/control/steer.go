@@ -120,7 +120,7 @@ func (c *Controller) readSides(h *head, r rollout.Rollout) sight {
 
 // measure adds to an observation what the current wave's Envoys have reported between two sights.
 func (c *Controller) measure(h *head, r rollout.Rollout, before, now sight, o *rollout.Observation) {
-	var usual spec.Figures
+	var usual spec.Metrics
 	covered := 0
 	for _, m := range c.serving(h, r.Service) {
 		node := nodeOf(m)

@@ -73,7 +73,7 @@ func (c *Controller) Traffic(ctx context.Context, name string, p api.MeasureTraf
 
 // measure adds up proxies whose samples cover different times.
 type measure struct {
-	spec.Figures
+	spec.Metrics
 	perSecond float64
 	open      int64
 }

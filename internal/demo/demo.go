@@ -72,7 +72,7 @@ func Run(ctx context.Context, o Options) error {
 	group.Go(func() error { return Backend(running, "green", o.address(greenPort)) })
 	group.Go(func() error {
 		return server.Run(running, server.Options{
-			Config: &api.File{Name: "controlplane.yaml", Data: o.config()}, Data: data, Retention: control.DefaultRetention, DoubtEmpty: discovery.DefaultDoubt,
+			Config: &api.File{Name: "controlplane.yaml", Data: o.config()}, Data: data, Retention: control.DefaultRetention, EmptyGracePeriod: discovery.DefaultEmptyGracePeriod,
 			HTTP: o.address(apiPort), XDS: o.address(xdsPort), Version: o.Version, Log: o.Log,
 		})
 	})

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Standing is how a backend stands as a whole.
-type Standing struct {
+// Status is how a backend stands as a whole.
+type Status struct {
 	// Ready counts the instances that could take traffic. Doubted ones do not count.
 	Ready, Listed int
 	// Idle means that the proxies have none of its instances: there are none, or it has not taken over yet.
@@ -27,16 +27,16 @@ type Member struct {
 	Reasons []string // For each "no".
 }
 
-// Standing returns how a cluster stands.
-func (c *Catalog) Standing(cluster string) Standing {
+// Status returns how a cluster stands.
+func (c *Catalog) Status(cluster string) Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.settle()
 	p := c.pools[cluster]
 	if p == nil {
-		return Standing{Idle: true} // A config that lacks it is being published.
+		return Status{Idle: true} // A config that lacks it is being published.
 	}
-	s := Standing{Listed: len(p.listing.instances), Idle: !p.inForce || len(p.served.Endpoints) == 0, StaleSince: p.listing.staleSince, Cause: p.listing.cause}
+	s := Status{Listed: len(p.listing.instances), Idle: !p.inForce || len(p.served.Endpoints) == 0, StaleSince: p.listing.staleSince, Cause: p.listing.cause}
 	if p.inForce && p.listing.doubtedSince.IsZero() {
 		s.Ready = p.ready
 	} else if p.inForce {

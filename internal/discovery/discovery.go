@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// DefaultDoubt is how long a source must keep answering that it has no instances.
-	DefaultDoubt = 30 * time.Second
+	// DefaultEmptyGracePeriod is how long a source must keep answering that it has no instances.
+	DefaultEmptyGracePeriod = 30 * time.Second
 	// sweepInterval is how soon a lapsed registration, or the end of a doubt, is noticed.
 	sweepInterval = 100 * time.Millisecond
 )
@@ -41,10 +41,10 @@ type Options struct {
 	Watch func(ctx context.Context, backend spec.Backend, report Report)
 	// Check runs one health check, of readiness or else of liveness.
 	Check func(ctx context.Context, service spec.Service, address string, liveness bool) error
-	// Deaf reports whether heartbeats may be going elsewhere, or being refused. No registration expires meanwhile.
-	Deaf  func() bool
-	Doubt time.Duration
-	Log   *slog.Logger
+	// ExpiryPaused reports whether heartbeats may be going elsewhere, or being refused. No registration expires meanwhile.
+	ExpiryPaused     func() bool
+	EmptyGracePeriod time.Duration
+	Log              *slog.Logger
 }
 
 // Catalog follows the backends of a config. It is safe for concurrent use, and
@@ -72,7 +72,7 @@ type Catalog struct {
 func Open(options Options, from Checkpoint) *Catalog {
 	c := &Catalog{Options: options, changed: make(chan struct{}, 1), restored: from.Pools, dirty: map[*pool]bool{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	c.registry = newRegistry(from.Registry, c.Doubt, c.registryChanged)
+	c.registry = newRegistry(from.Registry, c.EmptyGracePeriod, c.registryChanged)
 	c.workers.Go(c.sweep)
 	return c
 }
@@ -180,13 +180,13 @@ func (c *Catalog) sweep() {
 		case <-tick:
 		}
 		c.mu.Lock()
-		if c.Deaf != nil && c.Deaf() {
+		if c.ExpiryPaused != nil && c.ExpiryPaused() {
 			c.registry.excuse()
 		} else {
 			c.registry.expire()
 		}
 		for _, p := range c.pools {
-			if p.listing.believeDoubted(c.Doubt) {
+			if p.listing.believeDoubted(c.EmptyGracePeriod) {
 				c.touch(p)
 			}
 		}

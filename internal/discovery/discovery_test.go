@@ -61,7 +61,7 @@ func TestAVerdictChangesOnlyAfterItsThreshold(t *testing.T) {
 }
 
 func open(t *testing.T, from Checkpoint) *Catalog {
-	c := Open(Options{Doubt: DefaultDoubt, Log: slog.New(slog.DiscardHandler), Watch: func(ctx context.Context, _ spec.Backend, _ Report) { <-ctx.Done() }}, from)
+	c := Open(Options{EmptyGracePeriod: DefaultEmptyGracePeriod, Log: slog.New(slog.DiscardHandler), Watch: func(ctx context.Context, _ spec.Backend, _ Report) { <-ctx.Done() }}, from)
 	t.Cleanup(c.Close)
 	c.Configure(&spec.Config{Services: map[string]spec.Service{"s": {Backends: map[string]spec.Backend{
 		"a": {Cluster: "registered", Registry: "web"}, "b": {Cluster: "hanging", DNS: "app.test:80"},

@@ -126,8 +126,8 @@ func (p *pool) refusedByProxies(i Instance) string {
 	return verdict
 }
 
-// SetVerdicts records what the proxies' checks say of a cluster's instances, by address: "" or why it is not ready.
-func (c *Catalog) SetVerdicts(cluster string, verdicts map[string]string) {
+// SetProxyChecks records what the proxies' checks say of a cluster's instances, by address: "" or why it is not ready.
+func (c *Catalog) SetProxyChecks(cluster string, verdicts map[string]string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if p := c.pools[cluster]; p != nil && p.service.CheckedBy(spec.ByProxy) {

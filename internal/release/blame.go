@@ -13,8 +13,8 @@ func (t *Tracker) blame(s *Stream, f *flow, wasMixed bool) {
 	if t.knownCause(s, f) != nil {
 		return
 	}
-	var suspect *trial
-	for _, tr := range t.trials {
+	var suspect *trackedRelease
+	for _, tr := range t.releases {
 		row := tr.rows[s.node.ID]
 		switch {
 		case !tr.Status.Unsettled() || row == nil || !row.Target || row.acked() || !tr.mayHaveCaused(s, f):
@@ -34,23 +34,23 @@ func (t *Tracker) blame(s *Stream, f *flow, wasMixed bool) {
 
 // knownCause returns a release that accounts for a NACK already: it was
 // rejected, or has been replaced, and the NACKed version still contains it.
-func (t *Tracker) knownCause(s *Stream, f *flow) *trial {
-	i := slices.IndexFunc(t.trials, func(tr *trial) bool {
+func (t *Tracker) knownCause(s *Stream, f *flow) *trackedRelease {
+	i := slices.IndexFunc(t.releases, func(tr *trackedRelease) bool {
 		return tr.Changed && (tr.Status == Rejected || tr.until != 0) && tr.mayHaveCaused(s, f)
 	})
 	if i < 0 {
 		return nil
 	}
-	return t.trials[i]
+	return t.releases[i]
 }
 
-func (tr *trial) mayHaveCaused(s *Stream, f *flow) bool {
+func (tr *trackedRelease) mayHaveCaused(s *Stream, f *flow) bool {
 	names, changed := tr.plan.of(s.node.View()).Types[f.rejection.Type]
 	return changed && tr.carries(f.rejection) && (!tr.carries(f.acked) || !f.acked.holds(names))
 }
 
 // obstacle says what keeps a stream from taking the release, as far as the stream shows.
-func (tr *trial) obstacle(s *Stream) string {
+func (tr *trackedRelease) obstacle(s *Stream) string {
 	if rejection := s.mixed(); rejection != nil {
 		text := fmt.Sprintf("it rejected %s %s: %s", rejection.Type, rejection.Version, rejection.public.Error)
 		if cause := tr.tracker.knownCause(s, s.flow(rejection.Type)); cause != nil && cause != tr && cause.until == 0 {

@@ -20,16 +20,16 @@ type Check struct {
 	// FailFrom is the earliest time at which bad answers should fail the release.
 	FailFrom time.Time
 
-	trial  *trial
-	cancel context.CancelFunc
+	release *trackedRelease
+	cancel  context.CancelFunc
 }
 
-func (tr *trial) startCheck(row *Row) {
+func (tr *trackedRelease) startCheck(row *Row) {
 	n := tr.tracker.nodes[row.ID]
 	if n == nil || tr.tracker.stopped {
 		return
 	}
-	c := &Check{Generation: tr.Generation, Proxy: n.Proxy, Needs: tr.plan.of(row.View()), ReadAdmin: tr.Step(Active).State != StepSkipped, trial: tr}
+	c := &Check{Generation: tr.Generation, Proxy: n.Proxy, Needs: tr.plan.of(row.View()), ReadAdmin: tr.Step(Active).State != StepSkipped, release: tr}
 	if tr.plan.Patient {
 		c.FailFrom = tr.Deadline
 	}
@@ -38,14 +38,14 @@ func (tr *trial) startCheck(row *Row) {
 	go tr.tracker.check(c)
 }
 
-func (tr *trial) stopCheck(id string) {
+func (tr *trackedRelease) stopCheck(id string) {
 	if c := tr.checks[id]; c != nil {
 		c.cancel()
 		delete(tr.checks, id)
 	}
 }
 
-func (tr *trial) stopChecks() {
+func (tr *trackedRelease) stopChecks() {
 	for id := range tr.checks {
 		tr.stopCheck(id)
 	}
@@ -68,7 +68,7 @@ func (c *Check) Verified(detail string) {
 func (c *Check) Failed(detail string) { c.report(detail, func(row *Row) { row.Status = RowFailed }) }
 
 func (c *Check) report(detail string, change func(*Row)) {
-	tr := c.trial
+	tr := c.release
 	tr.tracker.mu.Lock()
 	defer tr.tracker.mu.Unlock()
 	if tr.checks[c.Proxy.ID] != c {

@@ -32,7 +32,7 @@ func (p *Plan) of(view string) Needs {
 }
 
 // concerns reports whether a release asks anything of a proxy.
-func (tr *trial) concerns(p Proxy) bool {
+func (tr *trackedRelease) concerns(p Proxy) bool {
 	return len(tr.plan.of(p.View()).Types) > 0 && (!p.Client || slices.ContainsFunc(p.Services, tr.Concerns))
 }
 
@@ -49,8 +49,8 @@ func (s *Stream) Asks(typ string, names []string) {
 		}
 		n.Services = slices.Compact(slices.Sorted(slices.Values(n.Services)))
 		s.tracker.rosterRevision++
-		for _, trial := range s.tracker.trials {
-			trial.join(n)
+		for _, tr := range s.tracker.releases {
+			tr.join(n)
 		}
 	})
 }

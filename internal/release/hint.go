@@ -10,7 +10,7 @@ import (
 const maxLostNames = 20
 
 // summary returns a copy of the release, with its diagnosis.
-func (tr *trial) summary() Release {
+func (tr *trackedRelease) summary() Release {
 	r := tr.Release
 	r.Stages, r.Lost = slices.Clone(r.Stages), nil
 	var worst *Row
@@ -45,7 +45,7 @@ func worse(a, b *Row) bool {
 }
 
 // hint says what the first gap is, and what to check.
-func (tr *trial) hint(worst *Row) string {
+func (tr *trackedRelease) hint(worst *Row) string {
 	const connect = `Check that Envoy runs with the file from "controlplane bootstrap", reaches the xDS port, and is in a group that serves this change.`
 	switch {
 	case tr.Status == Superseded:
@@ -67,7 +67,7 @@ func (tr *trial) hint(worst *Row) string {
 	return fmt.Sprintf("The proxy %s %s. %s", worst.ID, what, remedy)
 }
 
-func (tr *trial) diagnose(row *Row) (what, remedy string) {
+func (tr *trackedRelease) diagnose(row *Row) (what, remedy string) {
 	switch {
 	case row.Status == RowLost:
 		return "is lost", `Check its process and its link to the xDS port; if it is gone for good, run "controlplane nodes forget".`

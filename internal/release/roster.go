@@ -90,8 +90,8 @@ func (t *Tracker) Connect(proxy Proxy) (*Stream, error) {
 	}
 	n.Proxy, n.since, n.closed, n.streams = proxy, now(), nil, append(n.streams, stream)
 	t.heard = n.since
-	for _, trial := range t.trials {
-		trial.join(n)
+	for _, tr := range t.releases {
+		tr.join(n)
 	}
 	return stream, nil
 }
@@ -123,8 +123,8 @@ func (s *Stream) Close() {
 	if t.stopped {
 		return // The server is hanging up, which says nothing about the proxy.
 	}
-	for _, trial := range t.trials {
-		trial.observe(n, true)
+	for _, tr := range t.releases {
+		tr.observe(n, true)
 	}
 }
 
@@ -146,8 +146,8 @@ func (t *Tracker) remove(id, why string) {
 	delete(t.nodes, id)
 	t.heard = now()
 	t.rosterRevision++
-	for _, trial := range t.trials {
-		trial.leave(id, why)
+	for _, tr := range t.releases {
+		tr.leave(id, why)
 	}
 }
 

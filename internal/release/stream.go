@@ -99,8 +99,8 @@ func (s *Stream) record(typ string, change func(*flow)) {
 	defer t.mu.Unlock()
 	t.heard = now()
 	change(s.flow(typ))
-	for _, trial := range t.trials {
-		trial.observe(s.node, false)
+	for _, tr := range t.releases {
+		tr.observe(s.node, false)
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxTrials bounds the releases under judgement. Past it, the oldest stops taking evidence.
-	maxTrials = 256
+	// maxTracked bounds the releases under judgement. Past it, the oldest stops taking evidence.
+	maxTracked = 256
 	// linger is how long a replaced release is kept, for the replies that are still on their way.
 	linger = 10 * time.Second
 )
@@ -17,14 +17,14 @@ const (
 // Tracker holds the roster, and judges each open release as its evidence
 // arrives. It does no I/O: its owner stores what [Tracker.Unsaved] returns.
 type Tracker struct {
-	mu      sync.Mutex
-	nodes   map[string]*node
-	trials  []*trial // Oldest first.
-	closed  []*trial // Over, and not yet saved.
-	check   func(*Check)
-	wake    chan struct{}
-	stopped bool
-	heard   time.Time // When the roster or any stream last changed.
+	mu       sync.Mutex
+	nodes    map[string]*node
+	releases []*trackedRelease // Oldest first.
+	closed   []*trackedRelease // Over, and not yet saved.
+	check    func(*Check)
+	wake     chan struct{}
+	stopped  bool
+	heard    time.Time // When the roster or any stream last changed.
 
 	capacity, connected         int // Of the roster.
 	rosterRevision, rosterSaved int
@@ -50,11 +50,11 @@ func (t *Tracker) Open(receipt Receipt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if receipt.Release.Changed {
-		for _, earlier := range t.trials {
+		for _, earlier := range t.releases {
 			earlier.replace(receipt.Plan.Subjects, receipt.Release.Generation)
 		}
 	}
-	t.trials = append(t.trials, newTrial(t, receipt))
+	t.releases = append(t.releases, newTrackedRelease(t, receipt))
 	t.sweep()
 }
 
@@ -62,19 +62,19 @@ func (t *Tracker) Open(receipt Receipt) {
 func (t *Tracker) Cached(generation uint64) Release {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	trial := t.find(generation)
-	if trial.Step(Cached).State != StepPassed {
-		trial.Pass(Cached, now())
-		trial.revision++
+	tr := t.find(generation)
+	if tr.Step(Cached).State != StepPassed {
+		tr.Pass(Cached, now())
+		tr.revision++
 	}
-	cached := trial.summary()
-	trial.judge()
+	cached := tr.summary()
+	tr.judge()
 	return cached
 }
 
-func (t *Tracker) find(generation uint64) *trial {
-	for _, list := range [][]*trial{t.trials, t.closed} {
-		if i := slices.IndexFunc(list, func(tr *trial) bool { return tr.Generation == generation }); i >= 0 {
+func (t *Tracker) find(generation uint64) *trackedRelease {
+	for _, list := range [][]*trackedRelease{t.releases, t.closed} {
+		if i := slices.IndexFunc(list, func(tr *trackedRelease) bool { return tr.Generation == generation }); i >= 0 {
 			return list[i]
 		}
 	}
@@ -92,9 +92,9 @@ func (t *Tracker) Tracks(generation uint64) bool {
 func (t *Tracker) Unproven() (generations []uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, trial := range slices.Backward(t.trials) {
-		if trial.Status == Pending || trial.Status == Rejected && !trial.done() {
-			generations = append(generations, trial.Generation)
+	for _, tr := range slices.Backward(t.releases) {
+		if tr.Status == Pending || tr.Status == Rejected && !tr.done() {
+			generations = append(generations, tr.Generation)
 		}
 	}
 	return generations
@@ -104,16 +104,16 @@ func (t *Tracker) Unproven() (generations []uint64) {
 func (t *Tracker) Undecided() (count int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, trial := range t.trials {
-		if trial.Status == Pending || trial.unrecovered() {
+	for _, tr := range t.releases {
+		if tr.Status == Pending || tr.unrecovered() {
 			count++
 		}
 	}
 	return count
 }
 
-// Heard returns when the roster or any stream last changed.
-func (t *Tracker) Heard() time.Time {
+// LastEvent returns when the roster or any stream last changed.
+func (t *Tracker) LastEvent() time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.heard
@@ -132,18 +132,18 @@ func (t *Tracker) Tick(lostAfter time.Duration) {
 			t.remove(id, fmt.Sprintf("it was disconnected for %s, and left the roster", lostAfter))
 		}
 	}
-	for _, trial := range t.trials {
-		if trial.Status == Pending && at.After(trial.Deadline) {
-			trial.conclude(TimedOut)
+	for _, tr := range t.releases {
+		if tr.Status == Pending && at.After(tr.Deadline) {
+			tr.conclude(TimedOut)
 		}
 	}
 	t.sweep()
 }
 
-// sweep moves the trials that are over to where they wait to be saved.
+// sweep moves the releases that are over to where they wait to be saved.
 func (t *Tracker) sweep() {
-	excess := len(t.trials) - maxTrials
-	t.trials = slices.DeleteFunc(t.trials, func(tr *trial) bool {
+	excess := len(t.releases) - maxTracked
+	t.releases = slices.DeleteFunc(t.releases, func(tr *trackedRelease) bool {
 		if tr.unrecovered() || !tr.over() && excess <= 0 {
 			return false
 		}
@@ -154,7 +154,7 @@ func (t *Tracker) sweep() {
 		t.closed = append(t.closed, tr)
 		return true
 	})
-	t.closed = slices.DeleteFunc(t.closed, func(tr *trial) bool { return tr.revision == tr.saved })
+	t.closed = slices.DeleteFunc(t.closed, func(tr *trackedRelease) bool { return tr.revision == tr.saved })
 }
 
 // Failures returns the bad releases that await a recovery. They are not among
@@ -162,9 +162,9 @@ func (t *Tracker) sweep() {
 func (t *Tracker) Failures() (receipts []Receipt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, trial := range t.trials {
-		if trial.unrecovered() {
-			receipts = append(receipts, trial.receipt())
+	for _, tr := range t.releases {
+		if tr.unrecovered() {
+			receipts = append(receipts, tr.receipt())
 		}
 	}
 	return receipts
@@ -174,9 +174,9 @@ func (t *Tracker) Failures() (receipts []Receipt) {
 func (t *Tracker) Recovered(generation uint64, recovery *Recovery) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	trial := t.find(generation)
-	trial.Recovery = recovery
-	trial.revision++
+	tr := t.find(generation)
+	tr.Recovery = recovery
+	tr.revision++
 }
 
 // Unsaved is what has changed since it was last stored.
@@ -192,9 +192,9 @@ func (t *Tracker) Unsaved() Unsaved {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	unsaved := Unsaved{rosterRevision: t.rosterRevision}
-	for _, trial := range slices.Concat(t.closed, t.trials) {
-		if trial.revision != trial.saved && !trial.unrecovered() {
-			unsaved.Receipts = append(unsaved.Receipts, trial.receipt())
+	for _, tr := range slices.Concat(t.closed, t.releases) {
+		if tr.revision != tr.saved && !tr.unrecovered() {
+			unsaved.Receipts = append(unsaved.Receipts, tr.receipt())
 		}
 	}
 	if t.rosterRevision != t.rosterSaved {
@@ -212,8 +212,8 @@ func (t *Tracker) Saved(saved Unsaved) {
 	defer t.mu.Unlock()
 	t.rosterSaved = saved.rosterRevision
 	for _, receipt := range saved.Receipts {
-		if trial := t.find(receipt.Release.Generation); trial != nil {
-			trial.saved = receipt.revision
+		if tr := t.find(receipt.Release.Generation); tr != nil {
+			tr.saved = receipt.revision
 		}
 	}
 	t.sweep()
@@ -224,8 +224,8 @@ func (t *Tracker) Stop() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.stopped = true
-	for _, trial := range t.trials {
-		trial.stopChecks()
+	for _, tr := range t.releases {
+		tr.stopChecks()
 	}
 }
 

@@ -79,7 +79,7 @@ func (r *Replica) takeTurn(ctx context.Context, peers Peers, known *store.Leader
 	following, stop := context.WithCancel(ctx)
 	defer stop()
 	go func(term int64) { peers.Etcd.AwaitEnd(following, term); stop() }(known.Term)
-	switch err := r.follow(following, known.Card); {
+	switch err := r.follow(following, known.Info); {
 	case following.Err() != nil:
 		return nil
 	case errors.Is(err, errLink) && unread != nil:
@@ -119,10 +119,10 @@ func (r *Replica) shedWhileCutOff(ctx context.Context, first time.Duration) {
 		case <-tick:
 		}
 		r.mu.Lock()
-		if r.role == nil || r.role.Doubt() == nil {
+		if r.role == nil || r.role.LeaseErr() == nil {
 			since, pause = time.Now(), first
 		} else if time.Since(since) > pause {
-			r.Log.Warn("this replica is cut off, and asks its proxies to try the others", "cause", r.role.Doubt())
+			r.Log.Warn("this replica is cut off, and asks its proxies to try the others", "cause", r.role.LeaseErr())
 			r.Port.Use(r.role)
 			since, pause = time.Now(), min(2*pause, maxShedPause)
 		}

@@ -149,7 +149,7 @@ func (f *follower) reportStanding() {
 
 func (f *follower) Cache() *xds.Cache { return f.cache }
 
-func (f *follower) Doubt() error {
+func (f *follower) LeaseErr() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {

@@ -32,7 +32,7 @@ type link struct {
 	sent     atomic.Pointer[snapshot.Set]
 
 	// These belong to the reader.
-	streams map[uint64]xds.Evidence
+	streams map[uint64]xds.Recorder
 	sinks   map[uint64]sink
 }
 
@@ -58,7 +58,7 @@ func (l *leader) serveLink(w http.ResponseWriter, call *http.Request) {
 			return
 		}
 	}
-	k := &link{leader: l, name: h.Name, since: time.Now().UTC(), welcomes: newOutbox[welcome](), streams: map[uint64]xds.Evidence{}, sinks: map[uint64]sink{}}
+	k := &link{leader: l, name: h.Name, since: time.Now().UTC(), welcomes: newOutbox[welcome](), streams: map[uint64]xds.Recorder{}, sinks: map[uint64]sink{}}
 	ctx, end := context.WithCancelCause(call.Context())
 	defer context.AfterFunc(l.stopped, func() { end(errors.New("this replica no longer leads")) })()
 	l.replica.Log.Info("replica linked", "replica", k.name)
@@ -80,7 +80,7 @@ func (k *link) write(ctx context.Context, w http.ResponseWriter) error {
 	for first := true; ; first = false {
 		// In this order, a welcome with no doubt follows every set that its proxy can have seen.
 		u := update{Welcomes: k.welcomes.take(), Measuring: k.Measuring()}
-		if doubt := k.Doubt(); doubt != nil {
+		if doubt := k.LeaseErr(); doubt != nil {
 			u.Doubt = doubt.Error()
 		}
 		set, replaced := k.Cache().Set()

@@ -16,8 +16,8 @@ func (r *Replica) newRegistry() *prometheus.Registry {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		gauge("leader", "1 if this server leads.", func(role role) bool { return leading(role) != nil && role.Doubt() == nil }),
-		gauge("cut_off", "1 while this server cannot be sure that it serves the newest state.", func(role role) bool { return role.Doubt() != nil }))
+		gauge("leader", "1 if this server leads.", func(role role) bool { return leading(role) != nil && role.LeaseErr() == nil }),
+		gauge("cut_off", "1 while this server cannot be sure that it serves the newest state.", func(role role) bool { return role.LeaseErr() != nil }))
 	return registry
 }
 

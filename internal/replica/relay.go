@@ -20,14 +20,14 @@ type relayed struct {
 }
 
 // Connect waits for the leader's welcome, which comes after every set so far. With no link, the proxy is served unheard.
-func (f *follower) Connect(proxy release.Proxy) (xds.Evidence, error) {
+func (f *follower) Connect(proxy release.Proxy) (xds.Recorder, error) {
 	number, arrival := f.streams.Add(1), make(chan welcome, 1)
 	f.arriving.Store(number, arrival)
 	defer f.arriving.Delete(number)
 	f.reports.add(report{Kind: connected, Stream: number, Proxy: &proxy})
 	select {
 	case <-f.ctx.Done():
-		return xds.Unheard, nil
+		return xds.NopRecorder, nil
 	case w := <-arrival:
 		if w.Refusal != "" {
 			return nil, errors.New(w.Refusal)

@@ -113,7 +113,7 @@ func (r *Replica) Delegate(w http.ResponseWriter, call *http.Request) error {
 		case <-giveUp:
 		case <-call.Context().Done():
 		}
-		return api.Unavailable.Errorf("%s has no leader: %v; nothing changed. Try again, or try another replica", r.Name, errors.Join(problem, role.Doubt()))
+		return api.Unavailable.Errorf("%s has no leader: %v; nothing changed. Try again, or try another replica", r.Name, errors.Join(problem, role.LeaseErr()))
 	}
 }
 
@@ -134,7 +134,7 @@ func (r *Replica) Replicas() api.Replicas {
 	if all.Replicas == nil {
 		all.Replicas = []api.Replica{r.describe(role)}
 	}
-	if doubt := role.Doubt(); problem != nil {
+	if doubt := role.LeaseErr(); problem != nil {
 		all.Problem = problem.Error()
 	} else if doubt != nil {
 		all.Problem = doubt.Error()

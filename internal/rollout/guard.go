@@ -18,7 +18,7 @@ type Side struct {
 	Slow     int64 `json:"slow" doc:"Of those: over max_p99."`
 }
 
-func sideOf(f spec.Figures, slow spec.Duration) Side {
+func sideOf(f spec.Metrics, slow spec.Duration) Side {
 	side := Side{Requests: f.Requests, Errors: f.Errors, Started: f.Started, Cut: f.Cut, Timed: f.Latency.AtLeast(0)}
 	if slow > 0 {
 		side.Slow = f.Latency.AtLeast(time.Duration(slow))

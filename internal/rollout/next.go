@@ -16,7 +16,7 @@ type Observation struct {
 	Gap   string // What keeps the release from being proven.
 
 	// The figures are those of the current wave's proxies.
-	Canary, Live spec.Figures
+	Canary, Live spec.Metrics
 	Through      time.Time // Each of those proxies has reported up to here,
 	Blind        string    // unless this says which has not.
 	Warming      bool      // The measuring has only just begun.

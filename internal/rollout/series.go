@@ -20,7 +20,7 @@ type Series struct {
 
 	// Of the last point, which is still filling:
 	opened       time.Time
-	canary, live spec.Figures
+	canary, live spec.Metrics
 }
 
 // Point is the time since the one before it.
@@ -38,7 +38,7 @@ type Sample struct {
 	P99      spec.Duration `json:"p99" doc:"The top of the histogram's bucket; of points that were merged, the highest."`
 }
 
-func sampleOf(f spec.Figures) Sample {
+func sampleOf(f spec.Metrics) Sample {
 	return Sample{f.Requests, f.Errors, spec.Duration(f.Latency.Percentile(99))}
 }
 
@@ -53,7 +53,7 @@ func (s Series) Add(now time.Time, weight uint32, o Observation) (_ Series, bega
 		if len(s.Points) >= maxPoints {
 			s = s.halve()
 		}
-		s.opened, s.canary, s.live, s.Points = now, spec.Figures{}, spec.Figures{}, append(s.Points, Point{})
+		s.opened, s.canary, s.live, s.Points = now, spec.Metrics{}, spec.Metrics{}, append(s.Points, Point{})
 	}
 	s.canary.Add(o.Canary, 1)
 	s.live.Add(o.Live, 1)

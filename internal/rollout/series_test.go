@@ -17,7 +17,7 @@ func TestASeriesStaysShortAndLosesNoRequest(t *testing.T) {
 		now, pace := time.Unix(1e9, 0), time.Duration(rapid.IntRange(1, 10).Draw(t, "seconds"))*time.Second
 		for i := range int64(rapid.IntRange(1, 600).Draw(t, "looks")) {
 			now, want = now.Add(pace), want.plus(Sample{Requests: i, Errors: i % 3})
-			s, _ = s.Add(now, uint32(i/100), Observation{Canary: spec.Figures{Requests: i, Errors: i % 3}})
+			s, _ = s.Add(now, uint32(i/100), Observation{Canary: spec.Metrics{Requests: i, Errors: i % 3}})
 		}
 		for _, p := range s.Points {
 			got = got.plus(p.Canary)

@@ -48,9 +48,9 @@ type Options struct {
 	Insecure        bool
 	AllowedHosts    []string
 
-	DoubtEmpty time.Duration
-	DNS        []string
-	Kubeconfig string
+	EmptyGracePeriod time.Duration
+	DNS              []string
+	Kubeconfig       string
 
 	Version string
 	Log     *slog.Logger

@@ -17,7 +17,7 @@ import (
 func (o Options) sources() discovery.Options {
 	klog.SetSlogLogger(o.Log.With("from", "client-go"))
 	cluster := &kubernetes.Source{Kubeconfig: o.Kubeconfig}
-	return discovery.Options{Doubt: o.DoubtEmpty, Watch: func(ctx context.Context, backend spec.Backend, report discovery.Report) {
+	return discovery.Options{EmptyGracePeriod: o.EmptyGracePeriod, Watch: func(ctx context.Context, backend spec.Backend, report discovery.Report) {
 		switch {
 		case backend.Kubernetes != nil:
 			cluster.Watch(ctx, backend, report)

@@ -26,7 +26,7 @@ func (o Options) validate() error {
 		return api.BadRequest.Errorf("--xds %q is not an address like 127.0.0.1:18000", o.XDS)
 	case slices.ContainsFunc(o.DNS, func(server string) bool { _, err := netip.ParseAddrPort(server); return err != nil }):
 		return api.BadRequest.Errorf("--dns takes addresses like 10.0.0.2:53")
-	case o.DoubtEmpty < 0:
+	case o.EmptyGracePeriod < 0:
 		return api.BadRequest.Errorf("--doubt-empty cannot be negative")
 	case o.Retention < 1:
 		return api.BadRequest.Errorf("--retention must be at least 1")

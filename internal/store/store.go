@@ -58,8 +58,8 @@ type Batch map[string]any
 // Close lets another process have the database.
 func (s *Store) Close() error { return s.engine.close() }
 
-// Doubt says why another process may have written since this one last did, or returns nil.
-func (s *Store) Doubt() error { return s.engine.doubt() }
+// LeaseErr says why another process may have written since this one last did, or returns nil.
+func (s *Store) LeaseErr() error { return s.engine.doubt() }
 
 // Revision returns the guard for the next [Store.Commit].
 func (s *Store) Revision() (revision Revision, err error) {

@@ -14,7 +14,7 @@ import (
 // Leader is the replica that holds the lease.
 type Leader struct {
 	Term int64 // etcd's revision when it was elected, or 0 if there is no leader.
-	Card []byte
+	Info []byte
 }
 
 // Leader reads who leads now.
@@ -89,7 +89,7 @@ func (e *Etcd) Campaign(ctx context.Context, card []byte, ttl time.Duration) (*T
 	if err == nil && leader.Term == 0 && failed != nil {
 		err = fmt.Errorf("%w at %s: %w", ErrUnavailable, e.urls, failed)
 	}
-	if err != nil || string(leader.Card) != string(card) {
+	if err != nil || string(leader.Info) != string(card) {
 		return nil, errors.Join(err, m.close())
 	}
 	m.term = leader.Term

@@ -82,9 +82,9 @@ func (s Sample) counters(cluster string) (counters, bool) {
 
 // since returns the figures between two samples, apart from latency and
 // hanging requests. False means that the counters have started again.
-func (c counters) since(before counters) (spec.Figures, bool) {
+func (c counters) since(before counters) (spec.Metrics, bool) {
 	retries := c.retries - before.retries
-	return spec.Figures{
+	return spec.Metrics{
 			Started:  c.Started - before.Started,
 			Requests: c.completed - before.completed + retries,
 			// Envoy's own 503 to a gRPC call counts both ways.
@@ -95,7 +95,7 @@ func (c counters) since(before counters) (spec.Figures, bool) {
 }
 
 // lifetime returns the figures since the Envoy started.
-func (c counters) lifetime() spec.Figures {
+func (c counters) lifetime() spec.Metrics {
 	all, _ := c.since(counters{})
 	all.Cut += max(0, all.Started-all.Requests-c.Active)
 	return all

@@ -136,7 +136,7 @@ func (m *Meters) Read(now time.Time, hangAfter time.Duration, clusters ...string
 }
 
 // Since returns what a node has counted since earlier readings, and over how long.
-func (r Readings) Since(earlier Readings, node Node) (sum spec.Figures, over time.Duration) {
+func (r Readings) Since(earlier Readings, node Node) (sum spec.Metrics, over time.Duration) {
 	for _, source := range r[node] {
 		sum.Add(source.Total, 1)
 		if i := slices.IndexFunc(earlier[node], func(other Source) bool { return other.tally == source.tally }); i >= 0 {

@@ -8,9 +8,9 @@ import (
 
 // Reading is what one Envoy has reported of one cluster since the measuring began.
 type Reading struct {
-	Total       spec.Figures
+	Total       spec.Metrics
 	Over        time.Duration // The time that Total covers.
-	Lifetime    spec.Figures  // Since the Envoy started, with no latency.
+	Lifetime    spec.Metrics  // Since the Envoy started, with no latency.
 	Now, Before Load          // In its last two samples.
 	Samples     int           // In a row.
 	At          time.Time     // Of the last one.
@@ -51,7 +51,7 @@ func (t *tally) add(c counters, running bool, at time.Time, hangAfter time.Durat
 }
 
 // newlyUnanswered counts the requests that have had no response headers for too long, or whose clients have given up.
-func (t *tally) newlyUnanswered(f spec.Figures, active int64, at time.Time, hangAfter time.Duration) int64 {
+func (t *tally) newlyUnanswered(f spec.Metrics, active int64, at time.Time, hangAfter time.Duration) int64 {
 	t.started, t.answered = t.started+f.Started, t.answered+f.Requests
 	t.earlier = append(t.earlier, mark{at, t.started})
 	least := t.started - t.answered - active

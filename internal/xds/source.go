@@ -16,10 +16,10 @@ import (
 // the controller, or on another replica the link to that.
 type Source interface {
 	Cache() *Cache
-	// Doubt says why the cache may be behind what another replica has served, or returns nil.
-	Doubt() error
-	// Connect puts a proxy on the roster. If Doubt is nil afterwards, the cache has all that was published before.
-	Connect(release.Proxy) (Evidence, error)
+	// LeaseErr says why the cache may be behind what another replica has served, or returns nil.
+	LeaseErr() error
+	// Connect puts a proxy on the roster. If LeaseErr is nil afterwards, the cache has all that was published before.
+	Connect(release.Proxy) (Recorder, error)
 	// Count is told of each response ("sent") and reply ("acked", "nacked").
 	Count(t snapshot.Type, event string)
 	// Sink opens the stream of one node's figures, which ends with ctx.
@@ -29,8 +29,8 @@ type Source interface {
 	Proven() map[string]*snapshot.View
 }
 
-// Evidence takes what one stream was sent, and what it replied. A [release.Stream] is one.
-type Evidence interface {
+// Recorder takes what one stream was sent, and what it replied. A [release.Stream] is one.
+type Recorder interface {
 	Sent(release.Response)
 	Held(reason string)
 	Acked(typ string)
@@ -40,18 +40,18 @@ type Evidence interface {
 	Close()
 }
 
-// Unheard is the evidence of a stream that nobody judges.
-var Unheard Evidence = unheard{}
+// NopRecorder is the evidence of a stream that nobody judges.
+var NopRecorder Recorder = nopRecorder{}
 
-type unheard struct{}
+type nopRecorder struct{}
 
-func (unheard) Sent(release.Response)    {}
-func (unheard) Held(string)              {}
-func (unheard) Acked(string)             {}
-func (unheard) Nacked(_, _ string)       {}
-func (unheard) Asks(string, []string)    {}
-func (unheard) Spared() ([]string, bool) { return nil, false }
-func (unheard) Close()                   {}
+func (nopRecorder) Sent(release.Response)    {}
+func (nopRecorder) Held(string)              {}
+func (nopRecorder) Acked(string)             {}
+func (nopRecorder) Nacked(_, _ string)       {}
+func (nopRecorder) Asks(string, []string)    {}
+func (nopRecorder) Spared() ([]string, bool) { return nil, false }
+func (nopRecorder) Close()                   {}
 
 // Copy returns a source that serves a cache, and reports to nobody.
 func Copy(cache *Cache) Source { return copied{cache} }
@@ -59,8 +59,8 @@ func Copy(cache *Cache) Source { return copied{cache} }
 type copied struct{ cache *Cache }
 
 func (c copied) Cache() *Cache                         { return c.cache }
-func (copied) Doubt() error                            { return nil }
-func (copied) Connect(release.Proxy) (Evidence, error) { return Unheard, nil }
+func (copied) LeaseErr() error                         { return nil }
+func (copied) Connect(release.Proxy) (Recorder, error) { return NopRecorder, nil }
 func (copied) Count(snapshot.Type, string)             {}
 func (copied) Proven() map[string]*snapshot.View       { return nil }
 func (copied) Sink(context.Context, string, string) func([]byte) error {

@@ -38,7 +38,7 @@ type stream struct {
 	mu              sync.Mutex // Guards the rest, and is held while sending.
 	id, group, view string     // Pinned by the first request.
 	client          bool       // It is a proxyless gRPC client.
-	evidence        Evidence
+	evidence        Recorder
 	doubt           error // That of the source, when the proxy connected.
 	flows           [len(kinds)]flow
 	nonces          int
@@ -139,7 +139,7 @@ func (s *stream) identify(node *corev3.Node) error {
 		s.cache.leave(proxy.View())
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
-	s.view, s.client, s.evidence, s.doubt = proxy.View(), proxy.Client, evidence, s.source.Doubt()
+	s.view, s.client, s.evidence, s.doubt = proxy.View(), proxy.Client, evidence, s.source.LeaseErr()
 	s.server.options.Log.Info("proxy connected", "node", id, "group", group, "address", proxy.Address)
 	return nil
 }

@@ -46,7 +46,7 @@ type rig struct {
 	set     *snapshot.Set
 }
 
-func (b *rig) Connect(proxy release.Proxy) (Evidence, error) { return b.tracker.Connect(proxy) }
+func (b *rig) Connect(proxy release.Proxy) (Recorder, error) { return b.tracker.Connect(proxy) }
 
 func simulate(t *testing.T) simulated {
 	state, _ := spec.State{}.Apply(spectest.Parse(t, `

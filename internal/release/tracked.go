@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// trial is a release under judgement. The tracker's lock guards it.
-type trial struct {
+// trackedRelease is a release under judgement. The tracker's lock guards it.
+type trackedRelease struct {
 	Release
 	tracker *Tracker
 	plan    Plan
@@ -26,8 +26,8 @@ type trial struct {
 	revision, saved int
 }
 
-func newTrial(t *Tracker, receipt Receipt) *trial {
-	tr := &trial{Release: receipt.Release, tracker: t, plan: *receipt.Plan, rows: make(map[string]*Row, len(t.nodes)), checks: map[string]*Check{}}
+func newTrackedRelease(t *Tracker, receipt Receipt) *trackedRelease {
+	tr := &trackedRelease{Release: receipt.Release, tracker: t, plan: *receipt.Plan, rows: make(map[string]*Row, len(t.nodes)), checks: map[string]*Check{}}
 	tr.Stages, tr.Counts = slices.Clone(tr.Stages), Counts{}
 	for _, row := range receipt.Rows {
 		tr.rows[row.ID] = &row
@@ -49,21 +49,21 @@ func newTrial(t *Tracker, receipt Receipt) *trial {
 	return tr
 }
 
-func (tr *trial) add(n *node, target bool) {
+func (tr *trackedRelease) add(n *node, target bool) {
 	row := &Row{ID: n.ID, Group: n.Group, Client: n.Client, Status: RowPending, Target: target}
 	tr.rows[n.ID], n.row, n.rowIn = row, row, tr.Generation
 	tr.count(row, 1)
 }
 
 // rowOf returns a proxy's row, or nil. A node knows its newest, which spares each event the cache misses of a large map.
-func (tr *trial) rowOf(n *node) *Row {
+func (tr *trackedRelease) rowOf(n *node) *Row {
 	if n.rowIn == tr.Generation {
 		return n.row
 	}
 	return tr.rows[n.ID]
 }
 
-func (tr *trial) count(row *Row, by int) {
+func (tr *trackedRelease) count(row *Row, by int) {
 	tr.Counts.add(row, by)
 	if row.Target && !tr.finished(row) {
 		tr.unproven += by
@@ -71,7 +71,7 @@ func (tr *trial) count(row *Row, by int) {
 }
 
 // edit changes a row, and keeps the counts and its check in step.
-func (tr *trial) edit(row *Row, change func()) {
+func (tr *trackedRelease) edit(row *Row, change func()) {
 	tr.count(row, -1)
 	change()
 	tr.count(row, 1)
@@ -86,13 +86,13 @@ func (tr *trial) edit(row *Row, change func()) {
 
 // finished reports whether a proxy has passed all that is asked of it. It then
 // keeps its evidence, whatever becomes of its connection.
-func (tr *trial) finished(row *Row) bool {
+func (tr *trackedRelease) finished(row *Row) bool {
 	return row.acked() && (row.Client ||
 		(row.ActiveAt != nil || tr.Step(Active).State == StepSkipped) && (row.VerifiedAt != nil || len(tr.plan.of(row.Group).Probes) == 0))
 }
 
 // join takes note of a proxy that has connected.
-func (tr *trial) join(n *node) {
+func (tr *trackedRelease) join(n *node) {
 	if !tr.Status.Unsettled() {
 		return
 	}
@@ -113,7 +113,7 @@ func (tr *trial) join(n *node) {
 }
 
 // leave takes note of a proxy that is off the roster. The receipt still names a target.
-func (tr *trial) leave(id, why string) {
+func (tr *trackedRelease) leave(id, why string) {
 	row := tr.rows[id]
 	if row == nil || !tr.Status.Unsettled() || tr.finished(row) {
 		return
@@ -128,7 +128,7 @@ func (tr *trial) leave(id, why string) {
 }
 
 // quorum counts the targets toward the minimum. gRPC clients count only if nothing is asked that they skip.
-func (tr *trial) quorum() int {
+func (tr *trackedRelease) quorum() int {
 	if tr.Step(Active).State == StepSkipped && tr.Step(Verified).State == StepSkipped {
 		return tr.Counts.Targets
 	}
@@ -136,7 +136,7 @@ func (tr *trial) quorum() int {
 }
 
 // recruit makes targets of the connected joiners, until there are enough.
-func (tr *trial) recruit() {
+func (tr *trackedRelease) recruit() {
 	if tr.quorum() >= tr.plan.Min {
 		return
 	}
@@ -149,7 +149,7 @@ func (tr *trial) recruit() {
 
 // observe brings a proxy's row up to date with its streams. When those have
 // changed, it may be another process, and has to prove everything anew.
-func (tr *trial) observe(n *node, streamsChanged bool) {
+func (tr *trackedRelease) observe(n *node, streamsChanged bool) {
 	row := tr.rowOf(n)
 	switch {
 	case row == nil || tr.finished(row) || row.acked() && !streamsChanged:
@@ -167,7 +167,7 @@ func (tr *trial) observe(n *node, streamsChanged bool) {
 }
 
 // read sets a row from the proxy's stream that is furthest behind.
-func (tr *trial) read(row *Row, n *node) {
+func (tr *trackedRelease) read(row *Row, n *node) {
 	row.ActiveAt, row.VerifiedAt = nil, nil
 	if len(n.streams) == 0 {
 		row.Status, row.Detail = RowLost, "disconnected since "+n.since.Format(time.RFC3339)
@@ -187,7 +187,7 @@ func (tr *trial) read(row *Row, n *node) {
 	}
 }
 
-func (tr *trial) readStream(s *Stream) (status RowStatus, held exchanges, detail string) {
+func (tr *trackedRelease) readStream(s *Stream) (status RowStatus, held exchanges, detail string) {
 	needs := tr.plan.of(s.node.View()).Types
 	status = RowAcked
 	lower := func(to RowStatus) {
@@ -219,12 +219,12 @@ func (tr *trial) readStream(s *Stream) (status RowStatus, held exchanges, detail
 }
 
 // carries reports whether a response is of a version that contains the release.
-func (tr *trial) carries(e *exchange) bool {
+func (tr *trackedRelease) carries(e *exchange) bool {
 	return e.Generation >= tr.Generation && (tr.until == 0 || e.Generation < tr.until)
 }
 
 // judge sets the stages from the counts, and concludes when none is missing.
-func (tr *trial) judge() {
+func (tr *trackedRelease) judge() {
 	if !tr.Status.Unsettled() {
 		return
 	}
@@ -255,7 +255,7 @@ func (tr *trial) judge() {
 	}
 }
 
-func (tr *trial) conclude(status Status) {
+func (tr *trackedRelease) conclude(status Status) {
 	tr.Late = tr.Status == TimedOut && status != Superseded
 	tr.Status = status
 	if !status.Unsettled() {
@@ -266,14 +266,14 @@ func (tr *trial) conclude(status Status) {
 }
 
 // fail ends the release on one proxy's evidence.
-func (tr *trial) fail(status Status, stage Stage, proxy string) {
+func (tr *trackedRelease) fail(status Status, stage Stage, proxy string) {
 	*tr.Step(stage) = Step{stage, StepFailed, new(now())}
 	tr.culprit = proxy
 	tr.conclude(status)
 }
 
 // replace takes note that a later release has set some subjects anew.
-func (tr *trial) replace(subjects []string, generation uint64) {
+func (tr *trackedRelease) replace(subjects []string, generation uint64) {
 	if tr.done() {
 		return
 	}
@@ -301,7 +301,7 @@ func (tr *trial) replace(subjects []string, generation uint64) {
 }
 
 // abandon stops taking evidence for a release, with no verdict from it.
-func (tr *trial) abandon() {
+func (tr *trackedRelease) abandon() {
 	if tr.Status == Pending {
 		tr.conclude(TimedOut)
 	}
@@ -310,19 +310,19 @@ func (tr *trial) abandon() {
 	tr.revision++
 }
 
-func (tr *trial) unrecovered() bool { return tr.Status.Bad() && tr.Recovery == nil }
+func (tr *trackedRelease) unrecovered() bool { return tr.Status.Bad() && tr.Recovery == nil }
 
-// done reports whether a restart can do without the trial. A rejected release
+// done reports whether a restart can do without the release. A rejected release
 // that stays in place is not done: it explains the NACKs of later ones.
-func (tr *trial) done() bool {
+func (tr *trackedRelease) done() bool {
 	return tr.abandoned || tr.until != 0 || tr.Status.Succeeded() || tr.Status == Failed || tr.Status == Rejected && !tr.Changed
 }
 
-func (tr *trial) over() bool {
+func (tr *trackedRelease) over() bool {
 	return tr.abandoned || tr.done() && (tr.until == 0 || now().Sub(tr.replacedAt) > linger)
 }
 
-func (tr *trial) receipt() Receipt {
+func (tr *trackedRelease) receipt() Receipt {
 	receipt := Receipt{Release: tr.summary(), Rows: make([]Row, 0, len(tr.rows)), revision: tr.revision}
 	for _, row := range tr.rows {
 		receipt.Rows = append(receipt.Rows, *row)

@@ -14,8 +14,8 @@ var LatencyFloors = [...]time.Duration{
 	1000 * ms, 1500 * ms, 2000 * ms, 2500 * ms, 3000 * ms, 5000 * ms, 10_000 * ms, 30_000 * ms, 60_000 * ms,
 }
 
-// Figures is what some proxies counted for one backend over some time. Each try of a request counts.
-type Figures struct {
+// Metrics is what some proxies counted for one backend over some time. Each try of a request counts.
+type Metrics struct {
 	Started  int64 // Sent to an instance.
 	Requests int64 // Answered, by the backend or by the proxy in its place.
 	Errors   int64 // Of those: a 5xx, a failing gRPC status, or a try that had to be repeated.
@@ -26,7 +26,7 @@ type Figures struct {
 }
 
 // Add counts other figures in (by 1) or out (by -1).
-func (f *Figures) Add(other Figures, by int64) {
+func (f *Metrics) Add(other Metrics, by int64) {
 	f.Started += by * other.Started
 	f.Requests += by * other.Requests
 	f.Errors += by * other.Errors
