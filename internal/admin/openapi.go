@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"encoding/json"
 	"reflect"
 	"regexp"
 	"strings"
@@ -12,23 +11,31 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
+const schemaPrefix = "#/components/schemas/"
+
 var pathVariable = regexp.MustCompile(`\{(\w+)\}`)
 
-func (s *Server) openAPI(x call) error {
-	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
-	description := huma.OpenAPI{
+// describeAPI returns the OpenAPI document.
+func describeAPI(operations []operation, version string) *huma.OpenAPI {
+	schemas := huma.NewMapRegistry(schemaPrefix, schemaName)
+	document := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
-		Info:    &huma.Info{Title: "controlplane", Version: s.Version, Description: "A parameter shown in the query can also be a field of a JSON body, except where the body is a config file."},
+		Info: &huma.Info{
+			Title:       "controlplane",
+			Version:     version,
+			Description: "A parameter shown in the query can also be a field of a JSON body, except where the body is a config file.",
+		},
 		Components: &huma.Components{
 			Schemas:         schemas,
 			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
 		},
 	}
-	for _, r := range s.routes() {
-		description.AddOperation(r.describe(schemas))
+
+	for _, op := range operations {
+		document.AddOperation(op.describe(schemas))
 	}
 	allowNull(schemas)
-	return json.NewEncoder(x.writer).Encode(&description)
+	return document
 }
 
 // schemaName keeps the config's Service, Certificate and Problem apart from the API's.
@@ -40,61 +47,68 @@ func schemaName(t reflect.Type, hint string) string {
 	return name
 }
 
-func (r route) describe(schemas huma.Registry) *huma.Operation {
-	content := func(contentType string, t reflect.Type) map[string]*huma.MediaType {
-		if t == nil {
-			return map[string]*huma.MediaType{contentType: {}}
-		}
-		return map[string]*huma.MediaType{contentType: {Schema: schemas.Schema(t, true, "")}}
-	}
-	operation := &huma.Operation{
-		Method: r.method, Path: r.path, Summary: r.summary, OperationID: huma.GenerateOperationID(r.method, r.path, none{}),
+func (op operation) describe(schemas huma.Registry) *huma.Operation {
+	description := &huma.Operation{
+		Method:      op.method,
+		Path:        op.path,
+		Summary:     op.summary,
+		OperationID: huma.GenerateOperationID(op.method, op.path, none{}),
 		Responses: map[string]*huma.Response{
-			"200":     {Description: "OK", Content: content(r.contentType, r.reply)},
-			"default": {Description: "A problem", Content: content("application/problem+json", reflect.TypeFor[api.Problem]())},
+			"200":     {Description: "OK", Content: describeContent(schemas, op.contentType, op.reply)},
+			"default": {Description: "A problem", Content: describeContent(schemas, "application/problem+json", reflect.TypeFor[api.Problem]())},
 		},
 	}
-	if r.role != anyone {
-		operation.Security = []map[string][]string{{"token": {string(r.role)}}}
+	if op.role != anyone {
+		description.Security = []map[string][]string{{"token": {string(op.role)}}}
 	}
+
 	text := &huma.Schema{Type: huma.TypeString}
-	for _, variable := range pathVariable.FindAllStringSubmatch(r.path, -1) {
-		operation.Parameters = append(operation.Parameters, &huma.Param{Name: variable[1], In: "path", Required: true, Schema: text})
+	for _, variable := range pathVariable.FindAllStringSubmatch(op.path, -1) {
+		description.Parameters = append(description.Parameters, &huma.Param{Name: variable[1], In: "path", Required: true, Schema: text})
 	}
-	if r.params == nil {
-		return operation
+	if op.params == nil {
+		return description
 	}
-	for _, p := range parametersOf(r.params) {
-		schema := huma.SchemaFromField(schemas, p.StructField, "")
-		schema.Nullable = false
-		operation.Parameters = append(operation.Parameters, &huma.Param{
-			Name: p.name, In: "query", Description: schema.Description, Schema: schema, Required: !strings.HasSuffix(p.Tag.Get("json"), ",omitempty"),
-		})
+
+	for _, p := range parametersOf(op.params) {
+		description.Parameters = append(description.Parameters, p.describe(schemas))
 	}
-	if _, ok := r.params.FieldByName("IdempotencyKey"); ok {
-		operation.Parameters = append(operation.Parameters, &huma.Param{Name: "Idempotency-Key", In: "header", Schema: text})
+	if _, ok := op.params.FieldByName("IdempotencyKey"); ok {
+		description.Parameters = append(description.Parameters, &huma.Param{Name: "Idempotency-Key", In: "header", Schema: text})
 	}
-	if _, ok := r.params.FieldByName("Data"); ok {
-		operation.RequestBody = &huma.RequestBody{Required: true, Content: content("application/yaml", reflect.TypeFor[spec.Config]())}
+	if _, ok := op.params.FieldByName("Data"); ok {
+		content := describeContent(schemas, "application/yaml", reflect.TypeFor[spec.Config]())
+		description.RequestBody = &huma.RequestBody{Required: true, Content: content}
 	}
-	return operation
+	return description
 }
 
-// allowNull corrects the generator, which takes a pointer to a struct for one that is never null.
+func (p parameter) describe(schemas huma.Registry) *huma.Param {
+	schema := huma.SchemaFromField(schemas, p.StructField, "")
+	schema.Nullable = false
+	optional := strings.HasSuffix(p.Tag.Get("json"), ",omitempty")
+	return &huma.Param{Name: p.name, In: "query", Description: schema.Description, Schema: schema, Required: !optional}
+}
+
+// describeContent describes a body. With a nil type, the body has no schema.
+func describeContent(schemas huma.Registry, contentType string, t reflect.Type) map[string]*huma.MediaType {
+	media := &huma.MediaType{}
+	if t != nil {
+		media.Schema = schemas.Schema(t, true, "")
+	}
+	return map[string]*huma.MediaType{contentType: media}
+}
+
+// allowNull corrects the generator, which assumes that a pointer to a struct is never null.
 func allowNull(schemas huma.Registry) {
 	for name, schema := range schemas.Map() {
-		for _, p := range parametersOf(schemas.TypeFromRef("#/components/schemas/" + name)) {
-			if property := schema.Properties[p.name]; p.Type.Kind() == reflect.Pointer && property.Ref != "" && p.Tag.Get("json") == p.name {
-				schema.Properties[p.name] = &huma.Schema{OneOf: []*huma.Schema{property, {Type: "null"}}}
+		for _, field := range parametersOf(schemas.TypeFromRef(schemaPrefix + name)) {
+			property := schema.Properties[field.name]
+			pointsToStruct := field.Type.Kind() == reflect.Pointer && property.Ref != ""
+			neverOmitted := field.Tag.Get("json") == field.name
+			if pointsToStruct && neverOmitted {
+				schema.Properties[field.name] = &huma.Schema{OneOf: []*huma.Schema{property, {Type: "null"}}}
 			}
 		}
 	}
-}
-
-func configSchema(x call) error {
-	schema, err := api.ConfigSchema()
-	if err == nil {
-		_, _ = x.writer.Write(schema) // The client has gone.
-	}
-	return err
 }

@@ -20,7 +20,7 @@ var update = flag.Bool("update", false, "write the golden files anew")
 
 func TestOpenAPIDocumentMatchesItsGoldenFile(t *testing.T) {
 	const golden = "testdata/openapi.golden.json"
-	front := Server{Keyring: access.New(access.Policy{}), Log: slog.New(slog.DiscardHandler), Version: "test"}.Handler()
+	front := NewFront(Options{Keyring: access.New(access.Policy{}), Log: slog.New(slog.DiscardHandler), Version: "test"})
 
 	response := httptest.NewRecorder()
 	front.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "http://localhost/openapi.json", nil))

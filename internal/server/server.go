@@ -74,18 +74,22 @@ func Run(ctx context.Context, o Options) error {
 	proxies := xds.New(xds.Options{Log: o.Log, TLS: xdsTLS, Admit: func(c xds.Credentials, group string) error {
 		return keyring.AdmitProxy(c.Token, c.Certificate, group)
 	}})
-	front := admin.Server{Certificates: o.ownCertificates(apiTLS, xdsTLS), Keyring: keyring, Log: o.Log, Version: o.Version, AllowedHosts: o.AllowedHosts}
+	apiOptions := admin.Options{
+		Keyring:      keyring,
+		Log:          o.Log,
+		Version:      o.Version,
+		Certificates: o.ownCertificates(apiTLS, xdsTLS),
+		AllowedHosts: o.AllowedHosts,
+	}
 	self := replica.New(replica.Options{
 		Name: o.name(), Build: o.Version, Log: o.Log, Port: proxies, Keyring: keyring, Config: o.Config, Prune: o.Prune,
 		Control: control.Options{Log: o.Log, Certs: certs.Dir(o.Certs), Retention: o.Retention, Discovery: o.sources()},
 		API: func(controller *control.Controller) http.Handler {
-			behind := front
-			behind.Controller = controller
-			return behind.Handler()
+			return admin.NewLeader(apiOptions, controller)
 		},
 		Prepare: func() error { return o.prepare(keyring) },
 	})
-	front.Process = self
+	apiOptions.Process = self
 
 	// The proxies are served until the controller has stopped, so that it does not take them for lost.
 	serving, hangUp := context.WithCancel(context.WithoutCancel(ctx))
@@ -105,7 +109,7 @@ func Run(ctx context.Context, o Options) error {
 	o.Log.Info("serving", "http", open.api.Addr(), "xds", open.xds.Addr(), "store", cmp.Or(strings.Join(o.Etcd.URLs, ","), o.Data), "build", o.Version)
 	defer o.Log.Info("stopped")
 	group.Go(func() error { return proxies.Serve(serving, open.xds) })
-	group.Go(func() error { return serveHTTP(ctx, open.api, apiTLS, front.Handler(), o.Log) })
+	group.Go(func() error { return serveHTTP(ctx, open.api, apiTLS, admin.NewFront(apiOptions), o.Log) })
 	return group.Wait()
 }
 
