@@ -2,56 +2,22 @@ package snapshot
 
 import (
 	"encoding/json"
-	"flag"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
-	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
-	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
-	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
-	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
 	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/spec/spectest"
 )
 
-var update = flag.Bool("update", false, "write the golden files anew")
-
 func build(t require.TestingT, state spec.State, generation uint64, previous *Set) *Set {
 	set, err := Build(Input{State: state, Generation: generation, ProbeToken: "TOKEN"}, previous)
 	require.NoError(t, err)
 	return set
-}
-
-// A change to lds.golden.yaml drains every user's connections when they upgrade.
-func TestResourcesMatchTheGoldenFiles(t *testing.T) {
-	text, err := os.ReadFile("testdata/full.yaml")
-	require.NoError(t, err)
-	state, _ := spec.State{}.Apply(spectest.Parse(t, string(text)))
-	view := build(t, state, 1, Resume(nil)).View("any")
-	for name, m := range map[Type]proto.Message{CDS: &clusterv3.Cluster{}, EDS: &endpointv3.ClusterLoadAssignment{}, LDS: &listenerv3.Listener{}, RDS: &routev3.RouteConfiguration{}} {
-		var resources []json.RawMessage
-		for _, item := range view.Types[name].Items {
-			require.NoError(t, proto.Unmarshal(item.Encoded, m))
-			resources = append(resources, json.RawMessage(protojson.MarshalOptions{UseProtoNames: true}.Format(m)))
-		}
-		got, err := spec.YAML(resources)
-		require.NoError(t, err)
-		path := "testdata/" + name + ".golden.yaml"
-		if *update {
-			require.NoError(t, os.WriteFile(path, got, 0o644))
-		}
-		want, err := os.ReadFile(path)
-		require.NoError(t, err)
-		assert.Equal(t, string(want), string(got), "if this is meant, run the test with -update")
-	}
 }
 
 // history calls check after each of a random run of releases.

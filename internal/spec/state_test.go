@@ -23,7 +23,7 @@ func TestAnApplyMovesNoTrafficAndCanBeUndone(t *testing.T) {
 		before, config := anyState(t), spectest.Config(t)
 		after, err := before.Apply(config)
 		if err != nil {
-			require.ErrorContains(t, err, "is live")
+			require.Regexp(t, "(is live|has a share of the traffic), and an apply never moves traffic", err.Error())
 			return
 		}
 		for name, traffic := range after.Traffic {

@@ -1,0 +1,190 @@
+node:
+  id: edge-1
+  cluster: edge
+  metadata:
+    controlplane.sink: true
+static_resources:
+  clusters:
+    - name: controlplane_xds
+      type: STRICT_DNS
+      connect_timeout: 2s
+      load_assignment:
+        cluster_name: controlplane_xds
+        endpoints:
+          - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address:
+                      address: 10.0.0.1
+                      port_value: 18000
+              - endpoint:
+                  address:
+                    socket_address:
+                      address: xds.test
+                      port_value: 18000
+      typed_extension_protocol_options:
+        envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+          '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+          explicit_http_config:
+            http2_protocol_options:
+              connection_keepalive:
+                interval: 10s
+                timeout: 5s
+      dns_lookup_family: V4_PREFERRED
+      transport_socket:
+        name: envoy.transport_sockets.tls
+        typed_config:
+          '@type': type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext
+          common_tls_context:
+            tls_params:
+              tls_maximum_protocol_version: TLSv1_3
+            tls_certificates:
+              - certificate_chain:
+                  filename: /tls/proxy.crt
+                private_key:
+                  filename: /tls/proxy.key
+            validation_context:
+              trusted_ca:
+                filename: /tls/ca.crt
+              match_typed_subject_alt_names:
+                - san_type: IP_ADDRESS
+                  matcher:
+                    exact: 10.0.0.1
+                - san_type: DNS
+                  matcher:
+                    exact: xds.test
+            alpn_protocols:
+              - h2
+          sni: xds.test
+    - name: controlplane_standby
+      type: STATIC
+      connect_timeout: 2s
+      load_assignment:
+        cluster_name: controlplane_standby
+        endpoints:
+          - lb_endpoints:
+              - endpoint:
+                  address:
+                    pipe:
+                      path: /run/standby.sock
+      typed_extension_protocol_options:
+        envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+          '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+          explicit_http_config:
+            http2_protocol_options:
+              connection_keepalive:
+                interval: 10s
+                timeout: 5s
+dynamic_resources:
+  lds_config:
+    ads: {}
+    initial_fetch_timeout: 0s
+    resource_api_version: V3
+  cds_config:
+    ads: {}
+    initial_fetch_timeout: 0s
+    resource_api_version: V3
+  ads_config:
+    api_type: GRPC
+    transport_api_version: V3
+    grpc_services:
+      - envoy_grpc:
+          cluster_name: controlplane_xds
+          retry_policy:
+            retry_back_off:
+              base_interval: 0.250s
+              max_interval: 1s
+        initial_metadata:
+          - key: authorization
+            value: Bearer 100%%secret
+      - envoy_grpc:
+          cluster_name: controlplane_standby
+          retry_policy:
+            retry_back_off:
+              base_interval: 0.250s
+              max_interval: 1s
+    set_node_on_first_message_only: true
+stats_sinks:
+  - name: envoy.stat_sinks.metrics_service
+    typed_config:
+      '@type': type.googleapis.com/envoy.config.metrics.v3.MetricsServiceConfig
+      grpc_service:
+        envoy_grpc:
+          cluster_name: controlplane_xds
+          retry_policy:
+            retry_back_off:
+              base_interval: 0.250s
+              max_interval: 1s
+        initial_metadata:
+          - key: authorization
+            value: Bearer 100%%secret
+      transport_api_version: V3
+      histogram_emit_mode: HISTOGRAM
+stats_config:
+  stats_matcher:
+    inclusion_list:
+      patterns:
+        - prefix: http.
+        - prefix: listener
+        - prefix: server.
+        - prefix: runtime.
+        - prefix: cluster_manager.
+        - prefix: control_plane.
+        - prefix: sds.
+        - prefix: vhost.
+        - prefix: cluster.controlplane_
+        - contains: .upstream_rq_
+        - contains: .upstream_cx_active
+        - contains: .upstream_cx_connect_fail
+        - contains: .upstream_cx_destroy_remote_with_active_rq
+        - contains: .grpc.
+        - contains: .membership_
+        - contains: .remaining_retries
+        - contains: .ejections_active
+        - contains: .update_rejected
+        - contains: .update_success
+        - contains: .init_fetch_timeout
+  histogram_bucket_settings:
+    - match:
+        contains: .upstream_rq_time
+      buckets:
+        - 1
+        - 2
+        - 5
+        - 10
+        - 15
+        - 20
+        - 25
+        - 30
+        - 40
+        - 50
+        - 75
+        - 100
+        - 150
+        - 200
+        - 250
+        - 300
+        - 400
+        - 500
+        - 750
+        - 1000
+        - 1500
+        - 2000
+        - 2500
+        - 3000
+        - 5000
+        - 10000
+        - 30000
+        - 60000
+        - 3600000
+stats_flush_interval: 1s
+layered_runtime:
+  layers:
+    - name: controlplane
+      static_layer:
+        envoy.restart_features.xds_failover_support: true
+admin:
+  address:
+    socket_address:
+      address: ::1
+      port_value: 9901
