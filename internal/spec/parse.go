@@ -3,7 +3,6 @@ package spec
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -87,25 +86,4 @@ func syntaxProblem(err error) Problem {
 		return Problem{Line: max(1, at.Mark.Line), Column: max(1, at.Mark.Column), Message: "not valid YAML: " + withRemedy.Replace(at.Message)}
 	}
 	return Problem{Line: 1, Column: 1, Message: "not valid YAML: " + err.Error()}
-}
-
-// YAML writes a value as YAML, with the names and order of its JSON form.
-func YAML(value any) ([]byte, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil {
-		return nil, err
-	}
-	useBlockStyle(&document)
-	return yaml.Dump(&document, yaml.WithIndent(2), yaml.WithLineWidth(-1), yaml.WithCompactSeqIndent(false))
-}
-
-func useBlockStyle(node *yaml.Node) {
-	node.Style = 0
-	for _, inner := range node.Content {
-		useBlockStyle(inner)
-	}
 }
