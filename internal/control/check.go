@@ -82,7 +82,7 @@ func (c *Controller) readAdmin(ctx context.Context, origin, node string, types .
 		return nil, err
 	}
 	defer c.requests.Release(1)
-	return verify.ReadAdmin(ctx, origin, node, types...)
+	return c.network.ReadConfig(ctx, origin, node, types...)
 }
 
 var nouns = map[snapshot.Type]string{

@@ -3,6 +3,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -16,6 +17,7 @@ import (
 
 	"example.com/controlplane/internal/certs"
 	"example.com/controlplane/internal/discovery"
+	"example.com/controlplane/internal/fleet"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/snapshot"
 	"example.com/controlplane/internal/store"
@@ -36,6 +38,8 @@ type Options struct {
 	// Replicated means that another replica may take over at any moment. Endpoints
 	// too are then stored before they are served, so that it never serves older ones.
 	Replicated bool
+	// Network is the way to the proxies. Nil means the real one.
+	Network fleet.Network
 }
 
 // Controller is safe for concurrent use.
@@ -51,6 +55,7 @@ type Controller struct {
 	meters     *verify.Meters
 	events     *events
 	metrics    *metrics
+	network    fleet.Network
 	requests   *semaphore.Weighted // For admin reads and probes.
 
 	// mu makes writes take turns. Readers load head, and never wait for it.
@@ -80,6 +85,7 @@ func Open(options Options) (_ *Controller, err error) {
 		store: options.Store, log: options.Log, certs: options.Certs, retention: options.Retention, replicated: options.Replicated, cache: xds.NewCache(),
 		events: newEvents(), meters: verify.NewMeters(), requests: semaphore.NewWeighted(maxRequests), told: map[uint64]release.Status{},
 	}
+	c.network = cmp.Or(options.Network, fleet.RealNetwork)
 	c.metrics = newMetrics(c)
 	c.certProblems.Store(&map[string]string{})
 	c.proven.Store(&map[string]*snapshot.View{})

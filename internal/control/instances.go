@@ -120,7 +120,7 @@ func (c *Controller) witness(ctx context.Context, h *head) map[string]map[string
 		}
 		asked[view]++
 		reads.Go(func() {
-			clusters, _ := verify.ReadHosts(ctx, origin, proxy.ID) // One that does not answer has seen nothing.
+			clusters, _ := c.network.ReadHosts(ctx, origin, proxy.ID) // One that does not answer has seen nothing.
 			mu.Lock()
 			defer mu.Unlock()
 			for cluster, hosts := range clusters {

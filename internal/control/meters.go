@@ -69,7 +69,7 @@ func (c *Controller) pollStats(ctx context.Context) {
 				}
 				defer c.requests.Release(1)
 				at := time.Now()
-				if sample, err := verify.AdminSample(ctx, origin, m.ID, clusters); err == nil { // Otherwise its figures go stale.
+				if sample, err := c.network.ReadStats(ctx, origin, m.ID, clusters); err == nil { // Otherwise its figures go stale.
 					p.Record(sample, at)
 				}
 			})

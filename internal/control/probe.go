@@ -97,7 +97,7 @@ func (c *Controller) probe(job *release.Check, p *probing) {
 	var outcome verify.Outcome
 	var text string
 	if len(weights) == 1 {
-		outcome, text = probe.Send(job.Context)
+		outcome, text = c.network.Probe(job.Context, probe)
 	} else {
 		outcome, text = probe.SendBoth(job.Context, service.Backends[h.state().Live(p.service)].Cluster)
 	}

@@ -1,0 +1,179 @@
+package controltest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"example.com/controlplane/internal/snapshot"
+	"example.com/controlplane/internal/spec"
+	"example.com/controlplane/internal/verify"
+)
+
+// Fault is how an instance answers.
+type Fault int
+
+// The faults.
+const (
+	Healthy Fault = iota
+	Answers500
+	Hangs
+)
+
+// Network is the simulated way to the proxies, and to the instances behind them.
+type Network struct {
+	mu      sync.Mutex
+	proxies []*Proxy
+	started int
+	faults  map[string]Fault // By the instance's address.
+}
+
+func newNetwork() *Network { return &Network{faults: map[string]Fault{}} }
+
+// Break sets how an instance answers from now on.
+func (n *Network) Break(address string, fault Fault) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.faults[address] = fault
+}
+
+func (n *Network) add(p *Proxy) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.started++
+	p.Address = fmt.Sprintf("10.1.%d.%d", n.started/256, n.started%256)
+	n.proxies = append(n.proxies, p)
+}
+
+func (n *Network) remove(p *Proxy) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.proxies = slices.DeleteFunc(n.proxies, func(other *Proxy) bool { return other == p })
+}
+
+func (n *Network) all() []*Proxy {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Clone(n.proxies)
+}
+
+var errRefused = errors.New("connection refused")
+
+// dial returns the proxy at an origin.
+func (n *Network) dial(origin string, admin bool) (*Proxy, error) {
+	address, err := url.Parse(origin)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range n.all() {
+		if p.Address != address.Hostname() {
+			continue
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if (admin && p.adminDown) || (!admin && p.portDown) {
+			break
+		}
+		return p, nil
+	}
+	return nil, errRefused
+}
+
+// Probe answers as the first instance of the cluster does, if the proxy routes to that cluster.
+func (n *Network) Probe(ctx context.Context, probe verify.Probe) (verify.Outcome, string) {
+	p, err := n.dial(probe.Origin, false)
+	if err != nil {
+		return verify.Unknown, err.Error()
+	}
+	held := p.Holds()
+	if !slices.Contains(held[snapshot.RDS].Items[0].Uses, probe.Cluster) {
+		return verify.WrongRoute, "another cluster answered"
+	}
+
+	endpoints, _ := held[snapshot.EDS].Find(probe.Cluster)
+	instance, _, _ := strings.Cut(endpoints.Stamp, " ")
+	n.mu.Lock()
+	fault := n.faults[instance]
+	n.mu.Unlock()
+	switch fault {
+	case Answers500:
+		return verify.BadAnswer, "the backend answered 500"
+	case Hangs:
+		select {
+		case <-ctx.Done():
+		case <-time.After(spec.ProbeTimeout):
+		}
+		return verify.BadAnswer, "Envoy itself answered 504"
+	}
+	return verify.Good, "it got 200 from " + probe.Cluster
+}
+
+// ReadConfig shows all that the proxy has accepted as active.
+func (n *Network) ReadConfig(_ context.Context, origin, _ string, types ...snapshot.Type) (verify.Dump, error) {
+	p, err := n.dial(origin, true)
+	if err != nil {
+		return nil, err
+	}
+	dump := verify.Dump{}
+	for t, resources := range p.Holds() {
+		if !slices.Contains(types, t) {
+			continue
+		}
+		dump[t] = map[string]verify.Held{}
+		for _, item := range resources.Items {
+			dump[t][item.Name] = verify.Held{Active: &item.Stamp}
+		}
+	}
+	return dump, nil
+}
+
+// ReadHosts shows the proxy's endpoints. A broken instance fails the proxy's health check.
+func (n *Network) ReadHosts(_ context.Context, origin, _ string) (map[string]map[string]verify.Host, error) {
+	p, err := n.dial(origin, true)
+	if err != nil {
+		return nil, err
+	}
+	endpoints := p.Holds()[snapshot.EDS]
+	if endpoints == nil {
+		return nil, nil
+	}
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	clusters := map[string]map[string]verify.Host{}
+	for _, item := range endpoints.Items {
+		clusters[item.Name] = map[string]verify.Host{}
+		for address := range strings.FieldsSeq(item.Stamp) {
+			clusters[item.Name][address] = verify.Host{FailsCheck: n.faults[address] != Healthy}
+		}
+	}
+	return clusters, nil
+}
+
+// ReadStats returns the stats that the test has set, and the version of each route table.
+func (n *Network) ReadStats(_ context.Context, origin, _ string, clusters []string) (verify.Sample, error) {
+	p, err := n.dial(origin, true)
+	if err != nil {
+		return verify.Sample{}, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	values := maps.Clone(p.stats)
+	for _, cluster := range clusters {
+		values["cluster."+cluster+".membership_total"] = 1
+	}
+	if routes := p.held[snapshot.RDS]; routes != nil {
+		for _, table := range routes.Items {
+			values["http.main.rds."+table.Name+".version"] = float64(xxhash.Sum64String(routes.Version.String()))
+		}
+	}
+	return verify.Sample{Values: values, Running: true}, nil
+}

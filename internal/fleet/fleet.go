@@ -1,0 +1,2 @@
+// Package fleet observes the proxies.
+package fleet

@@ -1,0 +1,38 @@
+package fleet
+
+import (
+	"context"
+
+	"example.com/controlplane/internal/snapshot"
+	"example.com/controlplane/internal/verify"
+)
+
+// Network makes single requests to proxies. Tests replace [RealNetwork] with simulated proxies.
+type Network interface {
+	Probe(ctx context.Context, probe verify.Probe) (verify.Outcome, string)
+	// The rest read the admin at origin, and fail unless that admin is the node's own.
+	ReadConfig(ctx context.Context, origin, node string, types ...snapshot.Type) (verify.Dump, error)
+	ReadHosts(ctx context.Context, origin, node string) (map[string]map[string]verify.Host, error)
+	ReadStats(ctx context.Context, origin, node string, clusters []string) (verify.Sample, error)
+}
+
+// RealNetwork reaches real Envoys.
+var RealNetwork Network = realNetwork{}
+
+type realNetwork struct{}
+
+func (realNetwork) Probe(ctx context.Context, probe verify.Probe) (verify.Outcome, string) {
+	return probe.Send(ctx)
+}
+
+func (realNetwork) ReadConfig(ctx context.Context, origin, node string, types ...snapshot.Type) (verify.Dump, error) {
+	return verify.ReadAdmin(ctx, origin, node, types...)
+}
+
+func (realNetwork) ReadHosts(ctx context.Context, origin, node string) (map[string]map[string]verify.Host, error) {
+	return verify.ReadHosts(ctx, origin, node)
+}
+
+func (realNetwork) ReadStats(ctx context.Context, origin, node string, clusters []string) (verify.Sample, error) {
+	return verify.AdminSample(ctx, origin, node, clusters)
+}
