@@ -2,68 +2,88 @@ package release
 
 import (
 	"fmt"
-	"slices"
 )
 
-// blame finds the release that a NACK rejects. Services share resources and
-// proxies skip versions, so the suspects are all the unsettled releases that
-// changed the type since the proxy's last ACK. One of them is rejected; its
-// rollback then shows whether the others were at fault too.
-func (t *Tracker) blame(s *Stream, f *flow, wasMixed bool) {
-	if t.knownCause(s, f) != nil {
+// blame finds the release that a NACK rejects, and fails that release.
+//
+// Services share resources and proxies skip versions, so every unsettled release that changed the type
+// since the proxy's last ACK is a suspect. Only one is rejected: the oldest apply, or else the oldest
+// suspect. Its rollback then shows whether the others were at fault too.
+func (t *Tracker) blame(s *Stream, state *typeState, alreadyRejecting bool) {
+	if t.knownCause(s, state) != nil {
 		return
 	}
+
 	var suspect *trackedRelease
 	for _, tr := range t.releases {
-		row := tr.rows[s.node.ID]
-		switch {
-		case !tr.Status.Unsettled() || row == nil || !row.Target || row.acked() || !tr.mayHaveCaused(s, f):
-		case f.rejection.Retiring && (wasMixed || tr.Kind == Rollback):
-			// The bad cluster is on its way out. What follows its removal decides.
-		case suspect == nil || tr.Kind == Apply && suspect.Kind != Apply:
+		if !tr.awaitsAck(s.node.ID) || !tr.mayHaveCaused(s, state) {
+			continue
+		}
+		if state.rejection.Retiring && (alreadyRejecting || tr.Kind == Rollback) {
+			// The response still has the bad cluster, which is about to be removed. The reply to the removal decides.
+			continue
+		}
+		firstApply := suspect != nil && suspect.Kind != Apply && tr.Kind == Apply
+		if suspect == nil || firstApply {
 			suspect = tr
 		}
 	}
-	if suspect != nil {
-		row := suspect.rows[s.node.ID]
-		suspect.edit(row, func() { suspect.read(row, s.node) })
-		suspect.judge()
-		suspect.fail(Rejected, Acked, s.node.ID)
+	if suspect == nil {
+		return
 	}
+
+	row := suspect.rows[s.node.ID]
+	suspect.edit(row, func() { suspect.refreshRow(row, s.node) })
+	suspect.judge()
+	suspect.fail(Rejected, Acked, s.node.ID)
 }
 
-// knownCause returns a release that accounts for a NACK already: it was
-// rejected, or has been replaced, and the NACKed version still contains it.
-func (t *Tracker) knownCause(s *Stream, f *flow) *trackedRelease {
-	i := slices.IndexFunc(t.releases, func(tr *trackedRelease) bool {
-		return tr.Changed && (tr.Status == Rejected || tr.until != 0) && tr.mayHaveCaused(s, f)
-	})
-	if i < 0 {
-		return nil
+// awaitsAck reports whether the release is unsettled, and the proxy is a target that has not ACKed it.
+func (tr *trackedRelease) awaitsAck(id string) bool {
+	row := tr.rows[id]
+	return tr.Status.Unsettled() && row != nil && row.Target && !row.acked()
+}
+
+// knownCause returns a release that already explains a NACK, or nil.
+// Such a release was rejected or replaced, and the NACKed version still contains its change.
+func (t *Tracker) knownCause(s *Stream, state *typeState) *trackedRelease {
+	for _, tr := range t.releases {
+		rejectedOrReplaced := tr.Status == Rejected || tr.replacedBy != 0
+		if tr.Changed && rejectedOrReplaced && tr.mayHaveCaused(s, state) {
+			return tr
+		}
 	}
-	return t.releases[i]
+	return nil
 }
 
-func (tr *trackedRelease) mayHaveCaused(s *Stream, f *flow) bool {
-	names, changed := tr.plan.of(s.node.View()).Types[f.rejection.Type]
-	return changed && tr.carries(f.rejection) && (!tr.carries(f.acked) || !f.acked.holds(names))
+// mayHaveCaused reports whether the rejected response has a change of this release that the stream had not accepted before.
+func (tr *trackedRelease) mayHaveCaused(s *Stream, state *typeState) bool {
+	names, changed := tr.plan.of(s.node.View()).Types[state.rejection.Type]
+	if !changed || !tr.includedIn(state.rejection) {
+		return false
+	}
+	acceptedBefore := tr.includedIn(state.acked) && state.acked.contains(names)
+	return !acceptedBefore
 }
 
-// obstacle says what keeps a stream from taking the release, as far as the stream shows.
-func (tr *trackedRelease) obstacle(s *Stream) string {
-	if rejection := s.mixed(); rejection != nil {
+// explainDelay says why a stream has not accepted the release, or returns "" if the stream shows no reason.
+func (tr *trackedRelease) explainDelay(s *Stream) string {
+	if rejection := s.openRejection(); rejection != nil {
 		text := fmt.Sprintf("it rejected %s %s: %s", rejection.Type, rejection.Version, rejection.public.Error)
-		if cause := tr.tracker.knownCause(s, s.flow(rejection.Type)); cause != nil && cause != tr && cause.until == 0 {
+		cause := tr.tracker.knownCause(s, s.state(rejection.Type))
+		if cause != nil && cause != tr && cause.replacedBy == 0 {
 			return fmt.Sprintf("blocked by %s, which was rejected and is still in place; %s", cause.Version, text)
 		}
 		return text
 	}
-	if s.waiting != "" {
-		return s.waiting
+	if s.holdReason != "" {
+		return s.holdReason
 	}
+
 	for typ := range tr.plan.of(s.node.View()).Types {
-		if f := s.flow(typ); f.last != never && f.last.public.AckedAt == nil && !tr.carries(f.last) {
-			return fmt.Sprintf("it has not answered %s %s", typ, f.last.Version)
+		last := s.state(typ).last
+		if last != noExchange && last.public.AckedAt == nil && !tr.includedIn(last) {
+			return fmt.Sprintf("it has not answered %s %s", typ, last.Version)
 		}
 	}
 	return ""

@@ -8,7 +8,7 @@ import (
 // clientPrefix starts the name of a gRPC client's view, as in package snapshot.
 const clientPrefix = "grpc:"
 
-// View names what the proxy is served: that of its group, or of its group's gRPC clients.
+// View names the config that the proxy is served. A group has one view for its Envoys, and one for its gRPC clients.
 func (p Proxy) View() string { return viewOf(p.Group, p.Client) }
 
 // View names what the proxy was served.
@@ -21,6 +21,7 @@ func viewOf(group string, client bool) string {
 	return group
 }
 
+// of returns what the proxies of a view must do.
 func (p *Plan) of(view string) Needs {
 	if needs, ok := p.Needs[view]; ok {
 		return needs
@@ -33,27 +34,41 @@ func (p *Plan) of(view string) Needs {
 
 // concerns reports whether a release asks anything of a proxy.
 func (tr *trackedRelease) concerns(p Proxy) bool {
-	return len(tr.plan.of(p.View()).Types) > 0 && (!p.Client || slices.ContainsFunc(p.Services, tr.Concerns))
+	if len(tr.plan.of(p.View()).Types) == 0 {
+		return false
+	}
+	return !p.Client || slices.ContainsFunc(p.Services, tr.Concerns)
 }
 
-// Asks records the names of a type that a gRPC client asks for. Its listeners are the services that it calls.
+// Asks records which resources of a type a gRPC client asks for. The listeners that it asks for are the services that it calls.
 func (s *Stream) Asks(typ string, names []string) {
-	s.record(typ, func(f *flow) {
-		if f.asked, f.dropped = true, len(names) == 0; typ != "lds" {
-			return
-		}
-		n := s.node
-		s.services, n.Services = names, nil
-		for _, stream := range n.streams {
-			n.Services = append(n.Services, stream.services...)
-		}
-		n.Services = slices.Compact(slices.Sorted(slices.Values(n.Services)))
-		s.tracker.rosterRevision++
-		for _, tr := range s.tracker.releases {
-			tr.join(n)
+	s.record(typ, func(state *typeState) {
+		state.asked = true
+		state.dropped = len(names) == 0
+		if typ == "lds" {
+			s.setServices(names)
 		}
 	})
 }
 
-// asks reports whether a stream is sent a type. An Envoy asks for all that its view has.
-func (s *Stream) asks(f *flow) bool { return !s.node.Client || f.asked && !f.dropped }
+// setServices records the services that a gRPC client calls on this stream, which changes the releases that concern the client.
+func (s *Stream) setServices(services []string) {
+	s.services = services
+
+	var all []string
+	for _, stream := range s.node.streams {
+		all = append(all, stream.services...)
+	}
+	slices.Sort(all)
+	s.node.Services = slices.Compact(all)
+	s.tracker.rosterRevision++
+
+	for _, tr := range s.tracker.releases {
+		tr.join(s.node)
+	}
+}
+
+// asks reports whether a stream is sent a type. An Envoy asks for every type of its view.
+func (s *Stream) asks(state *typeState) bool {
+	return !s.node.Client || (state.asked && !state.dropped)
+}

@@ -12,48 +12,59 @@ const maxLostNames = 20
 // summary returns a copy of the release, with its diagnosis.
 func (tr *trackedRelease) summary() Release {
 	r := tr.Release
-	r.Stages, r.Lost = slices.Clone(r.Stages), nil
-	var worst *Row
-	for _, row := range tr.rows {
-		if tr.unproven == 0 && tr.Counts.Targets == len(tr.rows) {
-			break // All is well, and the caller is waiting.
-		}
-		if row.Status == RowLeft || row.Status == RowLost && row.Target {
-			r.Lost = append(r.Lost, row.ID)
-		}
-		if row.Target && !tr.finished(row) && (worst == nil || worse(row, worst)) {
-			worst = row
-		}
-	}
-	slices.Sort(r.Lost)
-	r.Lost = r.Lost[:min(len(r.Lost), maxLostNames)]
+	r.Stages = slices.Clone(r.Stages)
+	lost, worst := tr.findGaps()
+	r.Lost = lost
 
 	first := slices.IndexFunc(r.Stages, func(s Step) bool { return s.State == StepFailed })
 	if first < 0 {
 		first = slices.IndexFunc(r.Stages, func(s Step) bool { return s.State == StepPending })
 	}
 	if first < 0 {
-		r.FirstMissing, r.Hint = nil, ""
+		r.FirstMissing = nil
+		r.Hint = ""
 		return r
 	}
-	r.FirstMissing, r.Hint = new(r.Stages[first].Stage), tr.hint(cmp.Or(tr.rows[tr.culprit], worst))
+	r.FirstMissing = new(r.Stages[first].Stage)
+	r.Hint = tr.hint(cmp.Or(tr.rows[tr.culprit], worst))
 	return r
 }
 
-func worse(a, b *Row) bool {
-	return cmp.Or(cmp.Compare(slices.Index(RowStatuses, a.Status), slices.Index(RowStatuses, b.Status)), cmp.Compare(a.ID, b.ID)) < 0
+// findGaps returns the first ids of the lost proxies, and the unfinished target that is furthest behind.
+func (tr *trackedRelease) findGaps() (lost []string, worst *Row) {
+	if tr.unproven == 0 && tr.Counts.Targets == len(tr.rows) {
+		return nil, nil // Every row is a finished target. A caller is waiting, so the rows are not scanned.
+	}
+
+	for _, row := range tr.rows {
+		lostTarget := row.Target && row.Status == RowLost
+		if lostTarget || row.Status == RowLeft {
+			lost = append(lost, row.ID)
+		}
+		unfinishedTarget := row.Target && !tr.finished(row)
+		if unfinishedTarget && (worst == nil || furtherBehind(row, worst)) {
+			worst = row
+		}
+	}
+	slices.Sort(lost)
+	return lost[:min(len(lost), maxLostNames)], worst
+}
+
+func furtherBehind(a, b *Row) bool {
+	return cmp.Or(cmp.Compare(a.Status.rank(), b.Status.rank()), cmp.Compare(a.ID, b.ID)) < 0
 }
 
 // hint says what the first gap is, and what to check.
 func (tr *trackedRelease) hint(worst *Row) string {
-	const connect = `Check that Envoy runs with the file from "controlplane bootstrap", reaches the xDS port, and is in a group that serves this change.`
+	const connect = `Check that Envoy runs with the file from "controlplane bootstrap", ` +
+		`reaches the xDS port, and is in a group that serves this change.`
 	switch {
 	case tr.Status == Superseded:
 		return fmt.Sprintf("%s replaced it before it was proven. See that release.", tr.SupersededBy)
 	case tr.Counts.Targets == 0:
 		return "No proxy that this release concerns is connected. " + connect
-	case worst == nil && tr.quorum() < tr.plan.Min:
-		return fmt.Sprintf("Only %d of the %d proxies that proxies.min asks for are known. %s", tr.quorum(), tr.plan.Min, connect)
+	case worst == nil && tr.countedTargets() < tr.plan.Min:
+		return fmt.Sprintf("Only %d of the %d proxies that proxies.min asks for are known. %s", tr.countedTargets(), tr.plan.Min, connect)
 	case worst == nil:
 		return "No proxy that serves the probed services is connected. " + connect
 	}
@@ -74,13 +85,16 @@ func (tr *trackedRelease) diagnose(row *Row) (what, remedy string) {
 	case row.Status == RowNacked:
 		return "sent a NACK", "Correct what that text names; the proxy's log has more."
 	case row.Status == RowFailed:
-		return "took the route, but its probes failed", "Check that the backend runs at its addresses and answers the service's verify request."
+		return "took the route, but its probes failed",
+			"Check that the backend runs at its addresses and answers the service's verify request."
 	case row.Status == RowPending:
 		return "has not been sent the release", `Check its log, and "controlplane nodes diff" for listeners or clusters that it lacks.`
 	case row.Status == RowSent:
 		return "was sent the release and has not replied", "Check that it is not frozen or overloaded, and its link to the xDS port."
 	case row.ActiveAt == nil && tr.Step(Active).State != StepSkipped:
-		return "has ACKed, but its admin does not show the release as active", `Check proxies.admin, and "controlplane nodes diff" for what is warming.`
+		return "has ACKed, but its admin does not show the release as active",
+			`Check proxies.admin, and "controlplane nodes diff" for what is warming.`
 	}
-	return "has passed no probe yet", "Check what that names, the service's verify, and that the server reaches the proxy at proxies.traffic."
+	return "has passed no probe yet",
+		"Check what that names, the service's verify, and that the server reaches the proxy at proxies.traffic."
 }

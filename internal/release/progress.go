@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -24,40 +23,65 @@ type Reached struct {
 	Proxies int       `json:"proxies"`
 }
 
-// Progress sums the rows up.
+// Progress summarises the rows.
 func (rows Rows) Progress() Progress {
 	times := map[Stage][]time.Time{}
+	add := func(stage Stage, at *time.Time) {
+		if at != nil {
+			times[stage] = append(times[stage], *at)
+		}
+	}
 	for i := range rows {
-		row := &rows[i]
-		for j, at := range [...]*time.Time{row.ackedAt(), row.ActiveAt, row.VerifiedAt} {
-			if stage := [...]Stage{Acked, Active, Verified}[j]; at != nil && row.Target {
-				times[stage] = append(times[stage], *at)
-			}
+		if row := &rows[i]; row.Target {
+			add(Acked, row.ackedAt())
+			add(Active, row.ActiveAt)
+			add(Verified, row.VerifiedAt)
 		}
 	}
-	p := Progress{Curves: map[Stage][]Reached{}, Worst: []Row{}, Rows: len(rows)}
+
+	progress := Progress{Curves: map[Stage][]Reached{}, Worst: rows.worst(), Rows: len(rows)}
 	for stage, all := range times {
-		slices.SortFunc(all, time.Time.Compare)
-		for points, i := min(len(all), maxCurvePoints), 1; i <= points; i++ {
-			count := len(all) * i / points
-			p.Curves[stage] = append(p.Curves[stage], Reached{all[count-1], count})
-		}
+		progress.Curves[stage] = curve(all)
 	}
+	return progress
+}
+
+// curve sorts the times at which proxies passed a stage, and picks up to maxCurvePoints of them at even steps.
+func curve(times []time.Time) []Reached {
+	slices.SortFunc(times, time.Time.Compare)
+	points := make([]Reached, min(len(times), maxCurvePoints))
+	for i := range points {
+		count := len(times) * (i + 1) / len(points)
+		points[i] = Reached{At: times[count-1], Proxies: count}
+	}
+	return points
+}
+
+// worst returns up to maxWorst rows, the furthest behind first.
+func (rows Rows) worst() []Row {
+	worst := []Row{}
 	for _, status := range RowStatuses {
-		for i := 0; i < len(rows) && len(p.Worst) < maxWorst; i++ {
+		for i := 0; i < len(rows) && len(worst) < maxWorst; i++ {
 			if rows[i].Status == status {
-				p.Worst = append(p.Worst, rows[i].Shown())
+				worst = append(worst, rows[i].Shown())
 			}
 		}
 	}
-	return p
+	return worst
 }
 
 // ackedAt is when the proxy had ACKed all that the release needs, or nil.
-func (r *Row) ackedAt() (last *time.Time) {
-	for i, held := range r.held.of {
-		if r.acked() && held != nil && !r.held.inherited[i] && held.public.AckedAt != nil && !held.public.AckedAt.Before(*cmp.Or(last, &time.Time{})) {
-			last = held.public.AckedAt
+func (r *Row) ackedAt() *time.Time {
+	if !r.acked() {
+		return nil
+	}
+	var last *time.Time
+	for i, e := range r.exchanges.byType {
+		if e == nil || r.exchanges.inherited[i] || e.public.AckedAt == nil {
+			continue
+		}
+		if last == nil || !e.public.AckedAt.Before(*last) {
+			last = e.public.AckedAt
 		}
 	}
 	return last

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"slices"
 	"time"
 )
 
@@ -8,7 +9,7 @@ import (
 type Receipt struct {
 	Release Release
 	Rows    Rows
-	Plan    *Plan // Nil once nothing can change the release, or be blamed on it.
+	Plan    *Plan // Nil once the release can no longer change, and no NACK can be blamed on it.
 
 	revision int
 }
@@ -17,9 +18,10 @@ type Receipt struct {
 type Plan struct {
 	// Needs says what the proxies of each view must do; "*" stands for the groups that it does not name.
 	Needs map[string]Needs `json:"needs"`
-	// Subjects names what the release set and no later one has set again. With none left, it is superseded.
+	// Subjects names the parts of the state that the release set, and that no later release has set again.
+	// A release with no subject left is superseded.
 	Subjects []string `json:"subjects"`
-	Min      int      `json:"min"`
+	Min      int      `json:"min"` // The least number of targets: proxies.min.
 	// Patient lets probes go on until the deadline, whatever they get.
 	Patient bool `json:"patient,omitempty"`
 }
@@ -43,24 +45,25 @@ type Row struct {
 	VerifiedAt *time.Time          `json:"verified_at,omitempty"`
 	Detail     string              `json:"detail,omitempty" doc:"What was last observed."`
 
-	held exchanges
+	exchanges exchanges
 }
 
-// exchanges has one for each of the types, or nil. They never change, so rows and streams share them.
+// exchanges holds a row's exchange for each entry of types, or nil. An exchange never changes, so rows and streams share them.
 type exchanges struct {
-	of        [len(types)]*exchange
-	inherited [len(types)]bool
+	byType    [len(types)]*exchange
+	inherited [len(types)]bool // See [Exchange.Inherited].
 }
 
-// Shown returns the row with its Types.
+// Shown returns the row as the API shows it, with Types filled in.
 func (r Row) Shown() Row {
 	r.Types = map[string]Exchange{}
-	for i, held := range r.held.of {
-		if held != nil {
-			shown := held.public
-			shown.Inherited = r.held.inherited[i]
-			r.Types[types[i]] = shown
+	for i, e := range r.exchanges.byType {
+		if e == nil {
+			continue
 		}
+		shown := e.public
+		shown.Inherited = r.exchanges.inherited[i]
+		r.Types[types[i]] = shown
 	}
 	return r
 }
@@ -84,6 +87,9 @@ const (
 // RowStatuses lists every status, from the worst to the best.
 var RowStatuses = []RowStatus{RowNacked, RowFailed, RowLost, RowLeft, RowPending, RowSent, RowAcked, RowActive, RowVerified}
 
+// rank is lower for a worse status.
+func (s RowStatus) rank() int { return slices.Index(RowStatuses, s) }
+
 // Exchange is one response, and the reply to its nonce.
 type Exchange struct {
 	Version   string     `json:"version"`
@@ -98,19 +104,22 @@ func (r *Row) acked() bool {
 	return r.Status == RowAcked || r.Status == RowActive || r.Status == RowVerified || r.Status == RowFailed
 }
 
-// add counts a row in (by 1) or out (by -1).
-func (c *Counts) add(r *Row, by int) {
-	count := func(n *int, is bool) {
-		if is && r.Target {
-			*n += by
+// add counts a row in (delta is 1) or out (delta is -1). Only targets are counted.
+func (c *Counts) add(r *Row, delta int) {
+	if !r.Target {
+		return
+	}
+	countIf := func(count *int, condition bool) {
+		if condition {
+			*count += delta
 		}
 	}
-	count(&c.Targets, true)
-	count(&c.Clients, r.Client)
-	count(&c.Sent, r.acked() || r.Status == RowSent || r.Status == RowNacked)
-	count(&c.Acked, r.acked())
-	count(&c.Nacked, r.Status == RowNacked)
-	count(&c.Active, r.ActiveAt != nil)
-	count(&c.Verified, r.VerifiedAt != nil)
-	count(&c.Lost, r.Status == RowLost)
+	c.Targets += delta
+	countIf(&c.Clients, r.Client)
+	countIf(&c.Sent, r.acked() || r.Status == RowSent || r.Status == RowNacked)
+	countIf(&c.Acked, r.acked())
+	countIf(&c.Nacked, r.Status == RowNacked)
+	countIf(&c.Active, r.ActiveAt != nil)
+	countIf(&c.Verified, r.VerifiedAt != nil)
+	countIf(&c.Lost, r.Status == RowLost)
 }

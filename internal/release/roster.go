@@ -3,10 +3,8 @@ package release
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 	"unique"
 )
@@ -29,25 +27,17 @@ type Proxy struct {
 	Sink     bool     `json:"sink,omitempty" doc:"Its bootstrap makes it send its figures."`
 }
 
-// Node is how a proxy stands now.
-type Node struct {
-	Proxy
-	Connected bool                `json:"connected"`
-	InSync    bool                `json:"in_sync" doc:"It has ACKed the current version of every type."`
-	Since     time.Time           `json:"since" doc:"When it connected, or was lost."`
-	Streams   int                 `json:"streams" doc:"More than one means a restart in progress, or proxies that share an id."`
-	Types     map[string]Exchange `json:"types"`
-	Problem   string              `json:"problem,omitempty" doc:"Why it is served nothing."`
-}
-
+// node is the tracker's record of one proxy. The tracker's lock guards it.
 type node struct {
 	Proxy
-	since     time.Time
-	streams   []*Stream // The open ones.
-	closed    *Stream   // The one that closed last.
-	endpoints *Response // The last that it has ACKed since the server started.
-	row       *Row      // The last that it was given,
-	rowIn     uint64    // in this generation.
+	since     time.Time // When it last connected, or was lost.
+	streams   []*Stream // The open streams.
+	closed    *Stream   // The stream that closed last, while none is open.
+	endpoints *Response // The last endpoints that it has ACKed since the server started.
+
+	// Its newest row, and the generation of that row's release. See [trackedRelease.rowOf].
+	row           *Row
+	rowGeneration uint64
 }
 
 // Errors that callers tell apart.
@@ -61,13 +51,45 @@ var (
 func (t *Tracker) Connect(proxy Proxy) (*Stream, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// Each event looks its group up, and one shared string stays in the CPU's cache.
+
+	// Each event looks up the proxy's group. If all proxies share one copy of the name, that copy stays in the CPU's cache.
 	proxy.Group = unique.Make(proxy.Group).Value()
+	n, err := t.admit(proxy)
+	if err != nil {
+		return nil, err
+	}
+
+	if n.View() == proxy.View() {
+		proxy.Services = n.Services // A gRPC client keeps its services until it says which it calls now.
+	}
+	if !reflect.DeepEqual(n.Proxy, proxy) { // The roster is stored whole, so a plain reconnect should not cause a save.
+		t.rosterRevision++
+	}
+	if len(n.streams) == 0 {
+		t.connected++
+	}
+
+	stream := newStream(t, n)
+	n.Proxy = proxy
+	n.since = now()
+	n.closed = nil
+	n.streams = append(n.streams, stream)
+	t.lastEvent = n.since
+
+	for _, tr := range t.releases {
+		tr.join(n)
+	}
+	return stream, nil
+}
+
+// admit returns the node that a proxy's new stream belongs to, or says why the stream is refused.
+func (t *Tracker) admit(proxy Proxy) (*node, error) {
 	n := t.nodes[proxy.ID]
 	switch {
-	case n == nil && !t.makeRoom():
-		return nil, fmt.Errorf("%d proxies are connected, which is the limit", t.capacity)
 	case n == nil:
+		if !t.makeRoom() {
+			return nil, fmt.Errorf("%d proxies are connected, which is the limit", t.capacity)
+		}
 		n = &node{}
 		t.nodes[proxy.ID] = n
 	case len(n.streams) > 0 && n.View() != proxy.View():
@@ -75,34 +97,25 @@ func (t *Tracker) Connect(proxy Proxy) (*Stream, error) {
 	case len(n.streams) >= maxStreamsPerID:
 		return nil, fmt.Errorf("%d streams share this id, which is the limit; give each proxy its own", maxStreamsPerID)
 	}
-	if n.View() == proxy.View() {
-		proxy.Services = n.Services // Until it says what it calls now.
-	}
-	stream := &Stream{tracker: t, node: n}
-	for i := range stream.flows {
-		stream.flows[i] = flow{last: never, acked: never}
-	}
-	if !reflect.DeepEqual(n.Proxy, proxy) { // The roster is stored whole, and a mere reconnect should not cause that.
-		t.rosterRevision++
-	}
-	if len(n.streams) == 0 {
-		t.connected++
-	}
-	n.Proxy, n.since, n.closed, n.streams = proxy, now(), nil, append(n.streams, stream)
-	t.heard = n.since
-	for _, tr := range t.releases {
-		tr.join(n)
-	}
-	return stream, nil
+	return n, nil
 }
 
-// makeRoom reports whether the roster can take one more. A full one drops the hundredth
-// that has been lost longest, so that ids which never return cannot lock a new proxy out.
+// makeRoom reports whether the roster can take one more proxy. A full roster drops up to 1% of its entries,
+// those that have been lost longest, so that ids which never return cannot lock a new proxy out.
 func (t *Tracker) makeRoom() bool {
-	if len(t.nodes) < t.capacity || t.connected == len(t.nodes) {
-		return len(t.nodes) < t.capacity
+	if len(t.nodes) < t.capacity {
+		return true
 	}
-	lost := slices.DeleteFunc(slices.Collect(maps.Values(t.nodes)), func(n *node) bool { return len(n.streams) > 0 })
+	if t.connected == len(t.nodes) {
+		return false
+	}
+
+	var lost []*node
+	for _, n := range t.nodes {
+		if len(n.streams) == 0 {
+			lost = append(lost, n)
+		}
+	}
 	slices.SortFunc(lost, func(a, b *node) int { return a.since.Compare(b.since) })
 	for _, n := range lost[:min(len(lost), 1+t.capacity/100)] {
 		t.remove(n.ID, "it was disconnected, and the roster was full")
@@ -116,8 +129,10 @@ func (s *Stream) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n.streams = slices.DeleteFunc(n.streams, func(other *Stream) bool { return other == s })
-	if t.heard = now(); len(n.streams) == 0 {
-		n.since, n.closed = t.heard, s
+	t.lastEvent = now()
+	if len(n.streams) == 0 {
+		n.since = t.lastEvent
+		n.closed = s
 		t.connected--
 	}
 	if t.stopped {
@@ -132,7 +147,9 @@ func (s *Stream) Close() {
 func (t *Tracker) Forget(id string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch n := t.nodes[id]; {
+
+	n := t.nodes[id]
+	switch {
 	case n == nil:
 		return ErrUnknownProxy
 	case len(n.streams) > 0:
@@ -144,151 +161,9 @@ func (t *Tracker) Forget(id string) error {
 
 func (t *Tracker) remove(id, why string) {
 	delete(t.nodes, id)
-	t.heard = now()
+	t.lastEvent = now()
 	t.rosterRevision++
 	for _, tr := range t.releases {
 		tr.leave(id, why)
 	}
-}
-
-// Desired gives the version of each type that the proxies of a view should hold.
-type Desired func(view string) map[string]string
-
-// Nodes returns the roster, in order of id.
-func (t *Tracker) Nodes(desired Desired) []Node {
-	t.mu.Lock()
-	nodes := make([]Node, 0, len(t.nodes))
-	for _, n := range t.nodes {
-		nodes = append(nodes, n.describe(desired(n.View())))
-	}
-	t.mu.Unlock()
-	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.ID, b.ID) })
-	return nodes
-}
-
-// Member is a proxy with the number of its open streams.
-type Member struct {
-	Proxy
-	Streams int
-}
-
-// Members returns the roster, in no order.
-func (t *Tracker) Members() []Member {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	members := make([]Member, 0, len(t.nodes))
-	for _, n := range t.nodes {
-		members = append(members, Member{n.Proxy, len(n.streams)})
-	}
-	return members
-}
-
-// Node returns one proxy.
-func (t *Tracker) Node(id string, desired Desired) (Node, bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if n := t.nodes[id]; n != nil {
-		return n.describe(desired(n.View())), true
-	}
-	return Node{}, false
-}
-
-func (n *node) describe(desired map[string]string) Node {
-	described := Node{Proxy: n.Proxy, Connected: len(n.streams) > 0, InSync: n.inSync(desired), Since: n.since, Streams: len(n.streams), Types: map[string]Exchange{}}
-	for _, s := range n.known() {
-		for i, f := range s.flows {
-			if f.last != never {
-				described.Types[types[i]] = f.last.public
-			}
-		}
-	}
-	return described
-}
-
-// known returns the open streams, or else the last one.
-func (n *node) known() []*Stream {
-	if len(n.streams) == 0 && n.closed != nil {
-		return []*Stream{n.closed}
-	}
-	return n.streams
-}
-
-func (n *node) inSync(desired map[string]string) bool {
-	for _, s := range n.streams {
-		for typ, version := range desired {
-			if f := s.flow(typ); s.asks(f) && (f.rejection != nil || f.acked.Version != version || !f.acked.Complete) {
-				return false
-			}
-		}
-	}
-	return len(n.streams) > 0 && len(desired) > 0
-}
-
-func (n *node) rejecting() bool {
-	return slices.ContainsFunc(n.streams, func(s *Stream) bool { return s.mixed() != nil })
-}
-
-// Census counts the proxies of one group.
-type Census struct {
-	Connected int `json:"connected"`
-	InSync    int `json:"in_sync"`
-	Rejecting int `json:"rejecting" doc:"Their last reply for some type was a NACK."`
-	Lost      int `json:"lost"`
-}
-
-// Add counts another group in.
-func (c *Census) Add(other Census) {
-	*c = Census{c.Connected + other.Connected, c.InSync + other.InSync, c.Rejecting + other.Rejecting, c.Lost + other.Lost}
-}
-
-// Census counts the roster. The function key says what to count a view under.
-func (t *Tracker) Census(desired Desired, key func(view string) string) map[string]Census {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	all := map[string]Census{}
-	for _, n := range t.nodes {
-		census := all[key(n.View())]
-		switch {
-		case len(n.streams) == 0:
-			census.Lost++
-		case n.inSync(desired(n.View())):
-			census.InSync++
-		case n.rejecting():
-			census.Rejecting++
-		}
-		census.Connected += min(1, len(n.streams))
-		all[key(n.View())] = census
-	}
-	return all
-}
-
-// AllAcked reports whether each proxy of the chosen views, lost ones included,
-// has ACKed each type in at least the given generation.
-func (t *Tracker) AllAcked(chosen func(view string) bool, generations map[string]uint64) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	behind := func(s *Stream) bool {
-		for typ, generation := range generations {
-			if f := s.flow(typ); s.asks(f) && (f.acked == never || f.acked.Generation < generation) {
-				return true
-			}
-		}
-		return false
-	}
-	for _, n := range t.nodes {
-		if streams := n.known(); chosen(n.View()) && (len(streams) == 0 || slices.ContainsFunc(streams, behind)) {
-			return false
-		}
-	}
-	return true
-}
-
-// mixed returns the NACK that the stream has not recovered from, if any.
-func (s *Stream) mixed() *exchange {
-	for _, f := range s.flows {
-		if f.rejection != nil {
-			return f.rejection
-		}
-	}
-	return nil
 }

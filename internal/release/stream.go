@@ -1,9 +1,7 @@
 package release
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -13,11 +11,19 @@ var types = [...]string{"cds", "eds", "lds", "rds", "sds"}
 // Stream is what one xDS stream has been sent, and what it replied. Its methods
 // take the tracker's lock and do no I/O, so a stream's callbacks may call them.
 type Stream struct {
-	tracker  *Tracker
-	node     *node
-	flows    [len(types)]flow
-	services []string // Those that a gRPC client calls on it.
-	waiting  string   // Why its routes are held back, if they are.
+	tracker    *Tracker
+	node       *node
+	states     [len(types)]typeState
+	services   []string // The services that a gRPC client calls on this stream.
+	holdReason string   // Why its routes are held back, if they are.
+}
+
+func newStream(t *Tracker, n *node) *Stream {
+	s := &Stream{tracker: t, node: n}
+	for i := range s.states {
+		s.states[i] = typeState{last: noExchange, acked: noExchange}
+	}
+	return s
 }
 
 // Response is what was handed to a stream.
@@ -31,87 +37,103 @@ type Response struct {
 	Spared               []string // The names that were left out, so that the proxy keeps its own.
 }
 
-// flow is one type on one stream.
-type flow struct {
-	last, acked *exchange // At first, never.
-	asked       bool      // By a gRPC client, now or earlier.
-	dropped     bool      // It no longer asks for the type.
-	// rejection is the last reply, if that was a NACK. Envoy may have applied a
-	// part of it, so the type is mixed until a later ACK.
+// typeState is what one stream was sent of one resource type, and what it replied.
+type typeState struct {
+	last    *exchange // The last response that was sent.
+	acked   *exchange // The last response that was accepted.
+	asked   bool      // A gRPC client has asked for the type, now or earlier.
+	dropped bool      // The gRPC client no longer asks for the type.
+	// rejection is set if the last reply was a NACK. Envoy may have applied a part of the
+	// rejected response, so it has a mix of two versions until a later ACK.
 	rejection *exchange
 }
 
-func (s *Stream) flow(typ string) *flow { return &s.flows[slices.Index(types[:], typ)] }
+func (s *Stream) state(typ string) *typeState { return &s.states[slices.Index(types[:], typ)] }
 
-// exchange never changes: a reply makes a new one.
+// exchange is one response and the reply to it. It never changes: a reply makes a new exchange.
 type exchange struct {
 	*Response
-	public  Exchange
-	ackedAt time.Time // What public points to, kept near it for the save that reads both.
+	public Exchange
+	// ackedAt is what public.AckedAt points to. A save reads both, which is faster if they are close in memory.
+	ackedAt time.Time
 }
 
-var never = &exchange{Response: &Response{}}
+// noExchange stands in for a response until there has been one, so that no reader has to check for nil.
+var noExchange = &exchange{Response: &Response{}}
 
-func (e *exchange) holds(names []string) bool {
-	return e.Complete || !slices.ContainsFunc(names, func(name string) bool {
-		_, ok := slices.BinarySearch(e.Names, name)
-		return !ok
-	})
+// contains reports whether the response has each of the named resources.
+func (e *exchange) contains(names []string) bool {
+	if e.Complete {
+		return true
+	}
+	for _, name := range names {
+		if _, found := slices.BinarySearch(e.Names, name); !found {
+			return false
+		}
+	}
+	return true
 }
 
 // Sent records a response. The stream must have replied to the last one of its type.
 func (s *Stream) Sent(r Response) {
-	s.record(r.Type, func(f *flow) {
-		f.last = &exchange{Response: &r, public: Exchange{Version: r.Version, Nonce: r.Nonce, SentAt: s.tracker.heard}}
+	s.record(r.Type, func(state *typeState) {
+		state.last = &exchange{Response: &r, public: Exchange{Version: r.Version, Nonce: r.Nonce, SentAt: s.tracker.lastEvent}}
 		if r.Type == "rds" {
-			s.waiting = ""
+			s.holdReason = ""
 		}
 	})
 }
 
 // Held records why the stream's routes cannot be sent yet.
-func (s *Stream) Held(reason string) { s.record("rds", func(*flow) { s.waiting = reason }) }
+func (s *Stream) Held(reason string) { s.record("rds", func(*typeState) { s.holdReason = reason }) }
 
 // Acked records that the last response of a type was accepted.
 func (s *Stream) Acked(typ string) {
-	s.record(typ, func(f *flow) {
-		f.last = new(*f.last)
-		f.last.ackedAt, f.last.public.AckedAt = s.tracker.heard, &f.last.ackedAt
-		if f.acked, f.rejection = f.last, nil; typ == "eds" {
-			s.node.endpoints = f.acked.Response
+	s.record(typ, func(state *typeState) {
+		acked := new(*state.last)
+		acked.ackedAt = s.tracker.lastEvent
+		acked.public.AckedAt = &acked.ackedAt
+
+		state.last = acked
+		state.acked = acked
+		state.rejection = nil
+		if typ == "eds" {
+			s.node.endpoints = acked.Response
 		}
 	})
 }
 
 // Nacked records that the last response of a type was rejected. The text is not empty, and has been through [Scrub].
 func (s *Stream) Nacked(typ, text string) {
-	s.record(typ, func(f *flow) {
-		mixed := f.rejection != nil
-		f.last = new(*f.last)
-		f.last.public.Error, f.rejection = text, f.last
-		s.tracker.blame(s, f, mixed)
+	s.record(typ, func(state *typeState) {
+		alreadyRejecting := state.rejection != nil
+		rejected := new(*state.last)
+		rejected.public.Error = text
+
+		state.last = rejected
+		state.rejection = rejected
+		s.tracker.blame(s, state, alreadyRejecting)
 	})
 }
 
-func (s *Stream) record(typ string, change func(*flow)) {
+// record changes the state of one type under the tracker's lock, and then updates the proxy's row in each release.
+func (s *Stream) record(typ string, change func(*typeState)) {
 	t := s.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.heard = now()
-	change(s.flow(typ))
+	t.lastEvent = now()
+	change(s.state(typ))
 	for _, tr := range t.releases {
 		tr.observe(s.node, false)
 	}
 }
 
-const maxText = 4 << 10
-
-var secrets = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)|(?i:inline_?(bytes|string))"?:\s*"([^"\\]|\\.)*("|\\?$)`)
-
-// Scrub makes a proxy's text fit to keep. Envoy quotes the resource that it rejects, which can hold a key.
-func Scrub(text string) string {
-	if len(text) > maxText {
-		text = text[:maxText] + "…"
+// openRejection returns a NACK that no later ACK of the same type has followed, or nil.
+func (s *Stream) openRejection() *exchange {
+	for _, state := range s.states {
+		if state.rejection != nil {
+			return state.rejection
+		}
 	}
-	return strings.TrimSpace(strings.ToValidUTF8(secrets.ReplaceAllString(text, "[redacted]"), ""))
+	return nil
 }

@@ -8,32 +8,34 @@ import (
 )
 
 const (
-	// maxTracked bounds the releases under judgement. Past it, the oldest stops taking evidence.
+	// maxTracked limits the releases that take evidence at once. Beyond the limit, the oldest release stops taking evidence.
 	maxTracked = 256
-	// linger is how long a replaced release is kept, for the replies that are still on their way.
-	linger = 10 * time.Second
+	// keepReplacedFor is how long a replaced release is kept, for the replies that are still on their way.
+	keepReplacedFor = 10 * time.Second
 )
 
 // Tracker holds the roster, and judges each open release as its evidence
 // arrives. It does no I/O: its owner stores what [Tracker.Unsaved] returns.
 type Tracker struct {
-	mu       sync.Mutex
-	nodes    map[string]*node
-	releases []*trackedRelease // Oldest first.
-	closed   []*trackedRelease // Over, and not yet saved.
-	check    func(*Check)
-	wake     chan struct{}
-	stopped  bool
-	heard    time.Time // When the roster or any stream last changed.
+	mu        sync.Mutex
+	nodes     map[string]*node
+	releases  []*trackedRelease // Oldest first.
+	closed    []*trackedRelease // They take no more evidence, and are not saved yet.
+	check     func(*Check)
+	wake      chan struct{}
+	stopped   bool
+	lastEvent time.Time // When the roster or any stream last changed.
 
-	capacity, connected         int // Of the roster.
-	rosterRevision, rosterSaved int
+	capacity       int // The most nodes that the roster holds.
+	connected      int // The nodes that have an open stream.
+	rosterRevision int // Grows with each change to the roster.
+	rosterSaved    int // The revision that was saved last.
 }
 
-// NewTracker starts from a stored roster, all of it lost until it connects.
-// It calls check on a new goroutine for each target that has ACKed a release with further stages.
+// NewTracker starts from a stored roster. Each of its proxies is lost until it connects.
+// The tracker calls check on a new goroutine for each target that has ACKed a release with further stages.
 func NewTracker(roster []Proxy, check func(*Check)) *Tracker {
-	t := &Tracker{nodes: map[string]*node{}, heard: now(), capacity: MaxProxies, check: check, wake: make(chan struct{}, 1)}
+	t := &Tracker{nodes: map[string]*node{}, lastEvent: now(), capacity: MaxProxies, check: check, wake: make(chan struct{}, 1)}
 	for _, proxy := range roster {
 		t.nodes[proxy.ID] = &node{Proxy: proxy, since: now()}
 	}
@@ -43,8 +45,8 @@ func NewTracker(roster []Proxy, check func(*Check)) *Tracker {
 // Wake gets a value when a release has passed a stage or got a verdict. Bursts collapse.
 func (t *Tracker) Wake() <-chan struct{} { return t.wake }
 
-// Open starts to judge a stored release. Call it in order of generation, and
-// before the release is published, so that no NACK comes before its suspect.
+// Open starts to judge a stored release. Call it in order of generation, and before the release
+// is published, so that no NACK arrives before the release that caused it is known.
 // A receipt that has rows is being resumed, and keeps its targets.
 func (t *Tracker) Open(receipt Receipt) {
 	t.mu.Lock()
@@ -93,7 +95,8 @@ func (t *Tracker) Unproven() (generations []uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, tr := range slices.Backward(t.releases) {
-		if tr.Status == Pending || tr.Status == Rejected && !tr.done() {
+		rejectedInPlace := tr.Status == Rejected && !tr.done()
+		if tr.Status == Pending || rejectedInPlace {
 			generations = append(generations, tr.Generation)
 		}
 	}
@@ -105,7 +108,7 @@ func (t *Tracker) Undecided() (count int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, tr := range t.releases {
-		if tr.Status == Pending || tr.unrecovered() {
+		if tr.Status == Pending || tr.awaitsRecovery() {
 			count++
 		}
 	}
@@ -116,17 +119,17 @@ func (t *Tracker) Undecided() (count int) {
 func (t *Tracker) LastEvent() time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.heard
+	return t.lastEvent
 }
 
-// Tick applies the passing of time: deadlines, and lostAfter.
+// Tick removes the proxies that have been disconnected for lostAfter, and times out the releases that are past their deadline.
 func (t *Tracker) Tick(lostAfter time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	at := now()
 	for id, n := range t.nodes {
 		if t.connected == len(t.nodes) {
-			break
+			break // No proxy is lost, so a large roster need not be scanned.
 		}
 		if len(n.streams) == 0 && at.Sub(n.since) >= lostAfter {
 			t.remove(id, fmt.Sprintf("it was disconnected for %s, and left the roster", lostAfter))
@@ -140,11 +143,12 @@ func (t *Tracker) Tick(lostAfter time.Duration) {
 	t.sweep()
 }
 
-// sweep moves the releases that are over to where they wait to be saved.
+// sweep moves the expired releases, and the oldest ones beyond maxTracked, to t.closed. It drops them from there once they are saved.
 func (t *Tracker) sweep() {
 	excess := len(t.releases) - maxTracked
 	t.releases = slices.DeleteFunc(t.releases, func(tr *trackedRelease) bool {
-		if tr.unrecovered() || !tr.over() && excess <= 0 {
+		mustClose := tr.expired() || excess > 0
+		if tr.awaitsRecovery() || !mustClose {
 			return false
 		}
 		excess--
@@ -154,16 +158,16 @@ func (t *Tracker) sweep() {
 		t.closed = append(t.closed, tr)
 		return true
 	})
-	t.closed = slices.DeleteFunc(t.closed, func(tr *trackedRelease) bool { return tr.revision == tr.saved })
+	t.closed = slices.DeleteFunc(t.closed, func(tr *trackedRelease) bool { return tr.revision == tr.savedRevision })
 }
 
-// Failures returns the bad releases that await a recovery. They are not among
-// the unsaved ones: a verdict and its recovery are stored together.
+// Failures returns the bad releases that await a recovery. [Tracker.Unsaved] leaves them out,
+// because a verdict and its recovery are stored together.
 func (t *Tracker) Failures() (receipts []Receipt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, tr := range t.releases {
-		if tr.unrecovered() {
+		if tr.awaitsRecovery() {
 			receipts = append(receipts, tr.receipt())
 		}
 	}
@@ -193,7 +197,7 @@ func (t *Tracker) Unsaved() Unsaved {
 	defer t.mu.Unlock()
 	unsaved := Unsaved{rosterRevision: t.rosterRevision}
 	for _, tr := range slices.Concat(t.closed, t.releases) {
-		if tr.revision != tr.saved && !tr.unrecovered() {
+		if tr.revision != tr.savedRevision && !tr.awaitsRecovery() {
 			unsaved.Receipts = append(unsaved.Receipts, tr.receipt())
 		}
 	}
@@ -213,7 +217,7 @@ func (t *Tracker) Saved(saved Unsaved) {
 	t.rosterSaved = saved.rosterRevision
 	for _, receipt := range saved.Receipts {
 		if tr := t.find(receipt.Release.Generation); tr != nil {
-			tr.saved = receipt.revision
+			tr.savedRevision = receipt.revision
 		}
 	}
 	t.sweep()

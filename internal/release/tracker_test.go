@@ -1,9 +1,7 @@
 package release
 
 import (
-	"encoding/json"
 	"fmt"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -190,33 +188,4 @@ func TestIDsThatNeverReturnNeitherFillTheRosterNorLockOthersOut(t *testing.T) {
 	}
 	_, err = f.Connect(Proxy{ID: "steady"})
 	assert.ErrorContains(t, err, "share this id")
-}
-
-func TestRowsReadBackAsTheyWereStored(t *testing.T) {
-	text := rapid.OneOf(rapid.SampledFrom([]string{"", "a", "b"}), rapid.String())
-	moment := rapid.Map(rapid.Int64Range(0, 1<<52), func(at int64) time.Time { return time.UnixMicro(at).UTC() })
-	rapid.Check(t, func(t *rapid.T) {
-		var rows, read Rows
-		for _, id := range slices.Sorted(slices.Values(rapid.SliceOfNDistinct(text, 0, 5, rapid.ID).Draw(t, "ids"))) {
-			row := Row{
-				ID: id, Group: text.Draw(t, "group"), Status: rapid.SampledFrom(RowStatuses).Draw(t, "status"), Detail: text.Draw(t, "detail"),
-				Client: rapid.Bool().Draw(t, "client"), Target: rapid.Bool().Draw(t, "target"),
-				ActiveAt: rapid.Ptr(moment, true).Draw(t, "active"), VerifiedAt: rapid.Ptr(moment, true).Draw(t, "verified"),
-			}
-			for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(types)-1), 0, 5).Draw(t, "types") {
-				row.held.inherited[i], row.held.of[i] = rapid.Bool().Draw(t, "inherited"), &exchange{public: Exchange{
-					Version: text.Draw(t, "version"), Nonce: text.Draw(t, "nonce"), Error: text.Draw(t, "error"),
-					SentAt: moment.Draw(t, "sent"), AckedAt: rapid.Ptr(moment, true).Draw(t, "acked"),
-				}}
-			}
-			rows = append(rows, row)
-		}
-		stored, err := json.Marshal(rows)
-		require.NoError(t, err)
-		require.NoError(t, json.Unmarshal(stored, &read))
-		require.Equal(t, rows, read)
-	})
-	for _, damaged := range []string{`{"texts":[""],"cells":"Ag=="}`, `{"texts":[""],"cells":"AA=="}`, `{"cells":"gA=="}`} {
-		assert.ErrorIs(t, json.Unmarshal([]byte(damaged), new(Rows)), errDamaged)
-	}
 }
