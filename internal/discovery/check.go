@@ -17,32 +17,40 @@ type check struct {
 	stop                context.CancelFunc // Nil until it runs.
 	startedAt           time.Time
 	startup             time.Duration
-	readiness, liveness gauge
+	readiness, liveness healthState
 }
 
-// gauge turns a run of results into a verdict.
-type gauge struct {
-	tried, passed bool // At least once.
-	up            bool
-	streak        uint32 // Results in a row that go against up.
-	fault         string // The last one.
+// healthState turns the results of one kind of check into a verdict.
+type healthState struct {
+	tried  bool   // There has been a result.
+	passed bool   // There has been a success.
+	up     bool   // The verdict.
+	streak uint32 // How many results in a row contradict the verdict.
+	fault  string // The last error.
 }
 
-// record takes a result, and reports whether the verdict is new.
-func (g *gauge) record(err error, h *spec.Health) bool {
-	before := *g
-	if g.tried, g.streak = true, g.streak+1; err != nil {
-		g.fault = err.Error()
+// record takes a result, and reports whether the verdict is new. An instance's first success counts at once.
+func (s *healthState) record(err error, health *spec.Health) bool {
+	before := *s
+	success := err == nil
+	s.tried = true
+	s.streak++
+	if !success {
+		s.fault = err.Error()
 	}
+
 	switch {
-	case (err == nil) == g.up:
-		g.streak = 0
-	case err == nil && (!g.passed || g.streak >= h.Successes):
-		g.up, g.passed, g.streak = true, true, 0
-	case err != nil && g.streak >= h.Failures:
-		g.up, g.streak = false, 0
+	case success == s.up:
+		s.streak = 0
+	case success && (!s.passed || s.streak >= health.Successes):
+		s.up = true
+		s.passed = true
+		s.streak = 0
+	case !success && s.streak >= health.Failures:
+		s.up = false
+		s.streak = 0
 	}
-	return g.up != before.up || !before.tried
+	return s.up != before.up || !before.tried
 }
 
 func (c *check) starting() bool { return !c.readiness.passed && time.Since(c.startedAt) < c.startup }
@@ -65,12 +73,13 @@ func (p *pool) syncChecks() (complete bool) {
 		return true
 	}
 	for address, c := range p.checks {
-		// Another instance at the same address has to pass for itself.
+		// A new instance at an old address does not inherit the old results.
 		at, listed := slices.BinarySearchFunc(p.listing.instances, Instance{Address: address}, byAddress)
 		if listed && p.listing.instances[at].ID == c.id {
 			continue
 		}
-		if delete(p.checks, address); c.stop != nil {
+		delete(p.checks, address)
+		if c.stop != nil {
 			c.stop()
 		}
 	}
@@ -89,34 +98,50 @@ func (p *pool) syncChecks() (complete bool) {
 	return complete
 }
 
-// start gives each question its own goroutine, so that one instance that hangs delays no other.
+// start runs each kind of check on its own goroutine, so that an instance that hangs delays no other check.
 func (p *pool) start(c *check, address string) {
 	ctx, stop := context.WithCancel(p.ctx)
-	c.stop, c.startedAt, c.startup = stop, time.Now(), time.Duration(p.service.Health.Startup)
+	c.stop = stop
+	c.startedAt = time.Now()
+	c.startup = time.Duration(p.service.Health.Startup)
+
 	p.catalog.workers.Go(func() { p.keepChecking(ctx, c, address, &c.readiness) })
 	if p.service.Health.LivePath != "" {
 		p.catalog.workers.Go(func() { p.keepChecking(ctx, c, address, &c.liveness) })
 	}
 }
 
-func (p *pool) keepChecking(ctx context.Context, c *check, address string, g *gauge) {
-	for catalog, health := p.catalog, p.service.Health; ; {
-		err := catalog.Check(ctx, p.service, address, g == &c.liveness)
-		pause := time.Duration(health.Interval)
-		catalog.mu.Lock()
-		if wasUp := g.up; ctx.Err() == nil && g.record(err, health) {
-			if catalog.touch(p); wasUp {
-				catalog.Log.Warn("an instance fails its check", "cluster", p.backend.Cluster, "error", err)
-			}
-		}
-		if c.starting() {
-			pause = min(pause, startupInterval)
-		}
-		catalog.mu.Unlock()
+// keepChecking runs one kind of check until ctx ends. The state is c.readiness or c.liveness.
+func (p *pool) keepChecking(ctx context.Context, c *check, address string, state *healthState) {
+	liveness := state == &c.liveness
+	for {
+		err := p.catalog.Check(ctx, p.service, address, liveness)
+		pause := p.recordResult(ctx, c, state, err)
+
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
 	}
+}
+
+// recordResult records the result of a check, and returns the pause before the next one.
+func (p *pool) recordResult(ctx context.Context, c *check, state *healthState, err error) time.Duration {
+	p.catalog.mu.Lock()
+	defer p.catalog.mu.Unlock()
+
+	wasUp := state.up
+	if ctx.Err() == nil && state.record(err, p.service.Health) {
+		p.catalog.markDirty(p)
+		if wasUp {
+			p.catalog.Log.Warn("an instance fails its check", "cluster", p.backend.Cluster, "error", err)
+		}
+	}
+
+	pause := time.Duration(p.service.Health.Interval)
+	if c.starting() {
+		return min(pause, startupInterval)
+	}
+	return pause
 }

@@ -16,23 +16,23 @@ type savedPool struct {
 	Key       string            `json:"key"`
 	Served    *spec.Pool        `json:"served"`
 	InForce   bool              `json:"in_force"`
-	Instances []Instance        `json:"instances,omitempty"` // The registry has its own.
+	Instances []Instance        `json:"instances,omitempty"` // Empty for a pool of the registry, which is saved apart.
 	Faults    map[string]string `json:"faults,omitempty"`    // By address; "" for a ready one.
-	IDs       map[string]string `json:"ids,omitempty"`       // Likewise: whom the check was of.
+	IDs       map[string]string `json:"ids,omitempty"`       // By address: the id of the instance that was checked.
 }
 
-// Checkpoint returns the state and its revision, unless that is still the given one.
+// Checkpoint returns the state and its revision. The state is nil if the revision still equals unless.
 func (c *Catalog) Checkpoint(unless uint64) (*Checkpoint, uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.revision == unless {
 		return nil, unless
 	}
-	c.settle()
-	saved := &Checkpoint{map[string][]Registration{}, map[string]savedPool{}}
-	for name, l := range c.registry.names {
-		for _, g := range l.byID {
-			saved.Registry[name] = append(saved.Registry[name], *g)
+	c.updateDirtyPools()
+	saved := &Checkpoint{Registry: map[string][]Registration{}, Pools: map[string]savedPool{}}
+	for name, set := range c.registry.names {
+		for _, reg := range set.byID {
+			saved.Registry[name] = append(saved.Registry[name], *reg)
 		}
 	}
 	for cluster, p := range c.pools {
@@ -44,25 +44,38 @@ func (c *Catalog) Checkpoint(unless uint64) (*Checkpoint, uint64) {
 }
 
 func (p *pool) save() savedPool {
-	saved := savedPool{Key: p.key, Served: p.served, InForce: p.inForce, Faults: map[string]string{}, IDs: map[string]string{}}
+	saved := savedPool{Key: p.key, Served: p.served, InForce: p.active, Faults: map[string]string{}, IDs: map[string]string{}}
 	if p.backend.Registry == "" {
 		saved.Instances = p.listing.instances
 	}
 	for address, c := range p.checks {
 		if c.readiness.tried {
-			saved.Faults[address], saved.IDs[address] = c.unready(), c.id
+			saved.Faults[address] = c.unready()
+			saved.IDs[address] = c.id
 		}
 	}
 	return saved
 }
 
+// restore serves the saved endpoints. It takes the saved instances and results only if the backend's settings are still the same.
 func (p *pool) restore(saved savedPool) {
-	if p.served = saved.Served; saved.Key != p.key {
+	p.served = saved.Served
+	if saved.Key != p.key {
 		return
 	}
-	p.inForce = saved.InForce
-	p.listing = listing{instances: saved.Instances, known: saved.InForce, staleSince: time.Now(), cause: "the source has not answered since the server started"}
+
+	p.active = saved.InForce
+	p.listing = listing{
+		instances:  saved.Instances,
+		known:      saved.InForce,
+		staleSince: time.Now(),
+		cause:      "the source has not answered since the server started",
+	}
 	for address, fault := range saved.Faults {
-		p.checks[address] = &check{id: saved.IDs[address], readiness: gauge{tried: true, passed: fault == "", up: fault == "", fault: fault}}
+		ready := fault == ""
+		p.checks[address] = &check{
+			id:        saved.IDs[address],
+			readiness: healthState{tried: true, passed: ready, up: ready, fault: fault},
+		}
 	}
 }

@@ -10,12 +10,12 @@ import (
 
 // Status is how a backend stands as a whole.
 type Status struct {
-	// Ready counts the instances that could take traffic. Doubted ones do not count.
+	// Ready counts the instances that could take traffic. An instance that is only kept for the grace period does not count.
 	Ready, Listed int
-	// Idle means that the proxies have none of its instances: there are none, or it has not taken over yet.
+	// Idle means that the proxies have none of its instances: there are none, or none has been ready since its config changed.
 	Idle       bool
 	StaleSince time.Time
-	Cause      string // Why it is stale, or has not taken over.
+	Cause      string // Why it is stale, or why its new config is not in use yet.
 	Faults     string // What is wrong with the first few instances.
 }
 
@@ -24,42 +24,64 @@ type Member struct {
 	Instance
 	IsAlive *bool
 	IsReady bool
-	Reasons []string // For each "no".
+	Reasons []string // Why it is not alive, and why it is not ready.
 }
 
 // Status returns how a cluster stands.
 func (c *Catalog) Status(cluster string) Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.settle()
+	c.updateDirtyPools()
+
 	p := c.pools[cluster]
 	if p == nil {
-		return Status{Idle: true} // A config that lacks it is being published.
+		return Status{Idle: true} // A config without this cluster is being published.
 	}
-	s := Status{Listed: len(p.listing.instances), Idle: !p.inForce || len(p.served.Endpoints) == 0, StaleSince: p.listing.staleSince, Cause: p.listing.cause}
-	if p.inForce && p.listing.doubtedSince.IsZero() {
-		s.Ready = p.ready
-	} else if p.inForce {
-		s.Ready = min(p.ready, len(p.listing.doubted))
+	return Status{
+		Ready:      p.readyCount(),
+		Listed:     len(p.listing.instances),
+		Idle:       !p.active || len(p.served.Endpoints) == 0,
+		StaleSince: p.listing.staleSince,
+		Cause:      p.cause(),
+		Faults:     p.firstFaults(),
 	}
-	if !p.listing.known {
-		s.Cause = cmp.Or(s.Cause, "the source has not answered yet")
+}
+
+func (p *pool) readyCount() int {
+	switch {
+	case !p.active:
+		return 0
+	case p.listing.suspectSince.IsZero():
+		return p.ready
 	}
-	if kept := len(p.served.Endpoints); !p.inForce && kept > 0 {
-		s.Cause = strings.TrimPrefix(fmt.Sprintf("%s; the proxies keep the %d endpoints from before its config changed", s.Cause, kept), "; ")
+	return min(p.ready, len(p.listing.suspect))
+}
+
+// cause says why the pool is stale or not active, or returns "".
+func (p *pool) cause() string {
+	cause := p.listing.cause
+	if cause == "" && !p.listing.known {
+		cause = "the source has not answered yet"
 	}
-	s.Faults = p.firstFaults()
-	return s
+	if p.active || len(p.served.Endpoints) == 0 {
+		return cause
+	}
+
+	if cause != "" {
+		cause += "; "
+	}
+	return cause + fmt.Sprintf("the proxies keep the %d endpoints from before its config changed", len(p.served.Endpoints))
 }
 
 func (p *pool) firstFaults() string {
-	const most = 3
+	const maxFaults = 3
 	var faults []string
 	for _, i := range p.listing.instances {
 		if fault := cmp.Or(p.unready(i), p.refusedByProxies(i)); fault != "" {
-			if faults = append(faults, i.Address+": "+fault); len(faults) == most {
-				break
-			}
+			faults = append(faults, i.Address+": "+fault)
+		}
+		if len(faults) == maxFaults {
+			break
 		}
 	}
 	return strings.Join(faults, "; ")
@@ -69,21 +91,23 @@ func (p *pool) firstFaults() string {
 func (c *Catalog) Members(cluster string) []Member {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.settle()
+	c.updateDirtyPools()
 	p := c.pools[cluster]
 	if p == nil {
 		return nil
 	}
 	members := make([]Member, len(p.listing.instances))
 	for n, i := range p.listing.instances {
-		alive, dead := p.alive(i)
-		unready := cmp.Or(p.unready(i), p.refusedByProxies(i))
-		members[n] = Member{i, alive, unready == "", slices.DeleteFunc([]string{dead, unready}, func(text string) bool { return text == "" })}
+		alive, whyDead := p.alive(i)
+		whyUnready := cmp.Or(p.unready(i), p.refusedByProxies(i))
+		reasons := slices.DeleteFunc([]string{whyDead, whyUnready}, func(text string) bool { return text == "" })
+		members[n] = Member{Instance: i, IsAlive: alive, IsReady: whyUnready == "", Reasons: reasons}
 	}
 	return members
 }
 
-// alive goes by the liveness check if there is one, else by the source. A passed readiness check shows it too.
+// alive reports whether an instance is alive, or nil if that is unknown. The liveness check decides
+// if there is one, and otherwise the source. A passed readiness check also shows that the instance is alive.
 func (p *pool) alive(i Instance) (is *bool, whyNot string) {
 	c := cmp.Or(p.checks[i.Address], &check{})
 	switch {

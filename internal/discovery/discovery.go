@@ -14,7 +14,7 @@ import (
 const (
 	// DefaultEmptyGracePeriod is how long a source must keep answering that it has no instances.
 	DefaultEmptyGracePeriod = 30 * time.Second
-	// sweepInterval is how soon a lapsed registration, or the end of a doubt, is noticed.
+	// sweepInterval is how soon an expired registration, or the end of a grace period, is noticed.
 	sweepInterval = 100 * time.Millisecond
 )
 
@@ -24,15 +24,15 @@ type Instance struct {
 	Address  string `json:"address"` // IP:port.
 	Zone     string `json:"zone,omitempty"`
 	Weight   uint32 `json:"weight,omitempty"`
-	Priority uint16 `json:"priority,omitempty"` // Only the lowest that has a ready instance gets traffic.
-	// Unready and Dead are the source's reasons, if it says so.
+	Priority uint16 `json:"priority,omitempty"` // Only the lowest priority that has a ready instance gets traffic.
+	// Unready and Dead hold the reason if the source says that the instance is not ready, or is dead.
 	Unready  string `json:"unready,omitempty"`
 	Dead     string `json:"dead,omitempty"`
-	Alive    bool   `json:"alive,omitempty"` // The source says that it is.
+	Alive    bool   `json:"alive,omitempty"` // The source says that the instance is alive.
 	Restarts *int   `json:"restarts,omitempty"`
 }
 
-// Report takes a source's whole answer, and keeps the slice; or else why it has none.
+// Report takes a source's whole answer, or the error that kept it from answering. It keeps the slice.
 type Report func([]Instance, error)
 
 // Options configures a catalog.
@@ -50,8 +50,8 @@ type Options struct {
 // Catalog follows the backends of a config. It is safe for concurrent use, and
 // none of its methods waits for a source or a check.
 //
-// Sources and checks only note what they saw. The endpoints are worked out when
-// they are asked for, so a burst of changes costs as much as one.
+// Sources and checks only record what they saw. The endpoints are worked out when
+// a caller asks for them, so a burst of changes costs as much as one.
 type Catalog struct {
 	Options
 	ctx     context.Context
@@ -62,10 +62,10 @@ type Catalog struct {
 	mu        sync.Mutex
 	pools     map[string]*pool // By cluster.
 	registry  registry
-	restored  map[string]savedPool
-	endpoints map[string]*spec.Pool
-	dirty     map[*pool]bool
-	revision  uint64 // Counts the changes that a checkpoint would hold.
+	restored  map[string]savedPool  // From the checkpoint, until the first config.
+	endpoints map[string]*spec.Pool // The last result of Endpoints, or nil if that is out of date.
+	dirty     map[*pool]bool        // The pools that need an update.
+	revision  uint64                // Counts the changes that a checkpoint would hold.
 }
 
 // Open starts from a checkpoint, which may be empty.
@@ -88,7 +88,7 @@ func (c *Catalog) Close() {
 // Changed gets a value when [Catalog.Endpoints] may have changed. Bursts collapse.
 func (c *Catalog) Changed() <-chan struct{} { return c.changed }
 
-// Configure follows the backends of this config from now on. Those that have not changed go on undisturbed.
+// Configure follows the backends of this config from now on. A backend that has not changed keeps its pool.
 func (c *Catalog) Configure(config *spec.Config) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -97,7 +97,7 @@ func (c *Catalog) Configure(config *spec.Config) {
 	for _, service := range config.Services {
 		for _, backend := range service.Backends {
 			p := previous[backend.Cluster]
-			if key := keyOf(service, backend); p == nil || p.key != key {
+			if key := poolKey(service, backend); p == nil || p.key != key {
 				p = c.newPool(service, backend, key, p)
 			}
 			c.pools[backend.Cluster] = p
@@ -109,8 +109,9 @@ func (c *Catalog) Configure(config *spec.Config) {
 			delete(c.dirty, p)
 		}
 	}
-	c.restored, c.endpoints = nil, nil
-	c.advance()
+	c.restored = nil
+	c.endpoints = nil
+	c.bumpRevision()
 }
 
 // Revision counts the changes so far.
@@ -120,12 +121,12 @@ func (c *Catalog) Revision() uint64 {
 	return c.revision
 }
 
-// Endpoints returns the pool of each cluster, and the revision of that. A pool that has not changed is the
-// same pointer as before, and nothing in the result ever changes.
+// Endpoints returns the pool of each cluster, and the catalog's revision. A pool that has not changed
+// is the same pointer as before, and nothing in the result ever changes.
 func (c *Catalog) Endpoints() (map[string]*spec.Pool, uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.settle()
+	c.updateDirtyPools()
 	if c.endpoints == nil {
 		c.endpoints = make(map[string]*spec.Pool, len(c.pools))
 		for cluster, p := range c.pools {
@@ -135,27 +136,29 @@ func (c *Catalog) Endpoints() (map[string]*spec.Pool, uint64) {
 	return c.endpoints, c.revision
 }
 
-// settle brings the pools up to date with what has been seen.
-func (c *Catalog) settle() {
+// updateDirtyPools brings the pools up to date with what has been seen.
+func (c *Catalog) updateDirtyPools() {
 	for p := range c.dirty {
 		before := p.served
-		if p.update(); p.served != before {
+		p.update()
+		if p.served != before {
 			c.endpoints = nil
 		}
 	}
 	clear(c.dirty)
 }
 
-// touch notes that something about a pool has changed.
-func (c *Catalog) touch(p *pool) {
+// markDirty records that a pool needs an update.
+func (c *Catalog) markDirty(p *pool) {
 	if p.ctx.Err() != nil {
 		return
 	}
 	c.dirty[p] = true
-	c.advance()
+	c.bumpRevision()
 }
 
-func (c *Catalog) advance() {
+// bumpRevision counts a change, and wakes the reader of [Catalog.Changed].
+func (c *Catalog) bumpRevision() {
 	c.revision++
 	select {
 	case c.changed <- struct{}{}:
@@ -164,16 +167,18 @@ func (c *Catalog) advance() {
 }
 
 func (c *Catalog) registryChanged(name string) {
-	c.advance()
+	c.bumpRevision()
 	for _, p := range c.pools {
 		if p.backend.Registry == name {
-			c.touch(p)
+			c.markDirty(p)
 		}
 	}
 }
 
+// sweep expires registrations and ends grace periods, until the catalog is closed.
 func (c *Catalog) sweep() {
-	for tick := time.Tick(sweepInterval); ; {
+	tick := time.Tick(sweepInterval)
+	for {
 		select {
 		case <-c.ctx.Done():
 			return
@@ -181,13 +186,13 @@ func (c *Catalog) sweep() {
 		}
 		c.mu.Lock()
 		if c.ExpiryPaused != nil && c.ExpiryPaused() {
-			c.registry.excuse()
+			c.registry.extendTTLs()
 		} else {
 			c.registry.expire()
 		}
 		for _, p := range c.pools {
-			if p.listing.believeDoubted(c.EmptyGracePeriod) {
-				c.touch(p)
+			if p.listing.acceptSuspect(c.EmptyGracePeriod) {
+				c.markDirty(p)
 			}
 		}
 		c.mu.Unlock()

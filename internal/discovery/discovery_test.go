@@ -19,7 +19,8 @@ import (
 
 func answers() *rapid.Generator[[]Instance] {
 	return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Instance {
-		return Instance{Address: rapid.SampledFrom([]string{"10.0.0.1:80", "[::ffff:10.0.0.1]:80", "10.0.0.2:80", "10.0.0.3:80", "[::1]:80", "host:80"}).Draw(t, "address")}
+		addresses := []string{"10.0.0.1:80", "[::ffff:10.0.0.1]:80", "10.0.0.2:80", "10.0.0.3:80", "[::1]:80", "host:80"}
+		return Instance{Address: rapid.SampledFrom(addresses).Draw(t, "address")}
 	}), 0, 5)
 }
 
@@ -28,7 +29,7 @@ func TestPromiseStaleBeatsEmpty_OnlyTimeEmptiesAListing(t *testing.T) {
 		var l listing
 		for range 20 {
 			before, err := l.instances, rapid.SampledFrom([]error{nil, nil, errors.New("down")}).Draw(t, "error")
-			l.take(answers().Draw(t, "answer"), err)
+			l.update(answers().Draw(t, "answer"), err)
 			require.True(t, len(l.instances) > 0 || len(before) == 0)
 			require.Equal(t, l.cause == "", l.staleSince.IsZero())
 			if l.cause != "" {
@@ -39,7 +40,7 @@ func TestPromiseStaleBeatsEmpty_OnlyTimeEmptiesAListing(t *testing.T) {
 				require.True(t, address == i.Address && i.Weight > 0 && (n == 0 || l.instances[n-1].Address < address))
 			}
 			if err != nil {
-				require.False(t, l.believeDoubted(0), "a failure is never taken for a scale to zero")
+				require.False(t, l.acceptSuspect(0), "a failure is never taken for a scale to zero")
 			}
 		}
 	})
@@ -48,20 +49,21 @@ func TestPromiseStaleBeatsEmpty_OnlyTimeEmptiesAListing(t *testing.T) {
 func TestAVerdictChangesOnlyAfterItsThreshold(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		health := &spec.Health{Failures: rapid.Uint32Range(1, 4).Draw(t, "failures"), Successes: rapid.Uint32Range(1, 4).Draw(t, "successes")}
-		results, g, up := rapid.SliceOf(rapid.Bool()).Draw(t, "results"), gauge{}, false
+		results, state, up := rapid.SliceOf(rapid.Bool()).Draw(t, "results"), healthState{}, false
 		for n, passed := range results {
-			g.record(map[bool]error{false: errors.New("down")}[passed], health)
+			state.record(map[bool]error{false: errors.New("down")}[passed], health)
 			needed := int(map[bool]uint32{true: health.Successes, false: health.Failures}[passed])
 			if first := slices.Index(results, true) == n; first || n+1 >= needed && !slices.Contains(results[n+1-needed:n+1], !passed) {
 				up = passed
 			}
-			require.Equal(t, up, g.up)
+			require.Equal(t, up, state.up)
 		}
 	})
 }
 
 func open(t *testing.T, from Checkpoint) *Catalog {
-	c := Open(Options{EmptyGracePeriod: DefaultEmptyGracePeriod, Log: slog.New(slog.DiscardHandler), Watch: func(ctx context.Context, _ spec.Backend, _ Report) { <-ctx.Done() }}, from)
+	hang := func(ctx context.Context, _ spec.Backend, _ Report) { <-ctx.Done() }
+	c := Open(Options{EmptyGracePeriod: DefaultEmptyGracePeriod, Log: slog.New(slog.DiscardHandler), Watch: hang}, from)
 	t.Cleanup(c.Close)
 	c.Configure(&spec.Config{Services: map[string]spec.Service{"s": {Backends: map[string]spec.Backend{
 		"a": {Cluster: "registered", Registry: "web"}, "b": {Cluster: "hanging", DNS: "app.test:80"},
@@ -70,7 +72,8 @@ func open(t *testing.T, from Checkpoint) *Catalog {
 }
 
 func registration(n int) Registration {
-	return Registration{Instance: Instance{ID: fmt.Sprint(n), Address: fmt.Sprintf("10.0.%d.%d:80", n/256, n%256)}, TTL: spec.Duration(10 * time.Second)}
+	instance := Instance{ID: fmt.Sprint(n), Address: fmt.Sprintf("10.0.%d.%d:80", n/256, n%256)}
+	return Registration{Instance: instance, TTL: spec.Duration(10 * time.Second)}
 }
 
 func served(c *Catalog) int {
@@ -110,7 +113,7 @@ func TestAFullRegistryTakesHeartbeatsAndNoNewInstance(t *testing.T) {
 	})
 }
 
-func register(t require.TestingT, c *Catalog, g Registration) {
-	_, err := c.Register("web", g)
+func register(t require.TestingT, c *Catalog, reg Registration) {
+	_, err := c.Register("web", reg)
 	require.NoError(t, err)
 }

@@ -15,83 +15,107 @@ import (
 // maxWeight keeps the sum of a pool's weights within what Envoy takes.
 const maxWeight = 65535
 
-// listing is what a source is believed to hold: its last good answer.
+// listing is a source's last good answer.
 type listing struct {
 	instances []Instance // In order of address.
-	known     bool
+	known     bool       // There has been an answer.
 
-	// While the source fails, or its answer is doubted:
+	// These are set while the source fails, or its latest answer is suspect.
 	staleSince time.Time
 	cause      string
-	// While its answer is doubted:
-	doubtedSince time.Time
-	doubted      []Instance
+
+	// These are set while the latest answer is suspect. See [listing.update].
+	suspectSince time.Time
+	suspect      []Instance
 }
 
-// take weighs an answer, and reports whether that changed anything.
+func staticListing(addresses []string) listing {
+	instances := make([]Instance, len(addresses))
+	for i, address := range addresses {
+		instances[i] = Instance{Address: address, Weight: 1}
+	}
+	return listing{instances: slices.SortedFunc(slices.Values(instances), byAddress), known: true}
+}
+
+func (l *listing) stale() bool { return !l.staleSince.IsZero() }
+
+// update takes a source's answer or error, and reports whether the listing changed.
 //
-// An answer that is suddenly empty is doubted, as is a part of the old set that
-// follows it: that is how a registry looks while it fills up after a restart.
-func (l *listing) take(instances []Instance, err error) bool {
+// An answer that is suddenly empty is suspect, and the old instances stay for the grace period. A later answer
+// with only some of the old instances is suspect too: a registry looks like that while it fills up after a restart.
+func (l *listing) update(instances []Instance, err error) bool {
 	before := *l
 	if err == nil {
-		instances, err = tidy(instances)
+		instances, err = normalize(instances)
 	}
-	switch refilling := !l.staleSince.IsZero() && l.doubted != nil && isPartOf(instances, l.instances); {
+
+	emptied := len(instances) == 0 && len(l.instances) > 0
+	refilling := l.stale() && l.suspect != nil && isProperSubset(instances, l.instances)
+	switch {
 	case err != nil:
-		l.staleSince, l.cause, l.doubtedSince = cmp.Or(l.staleSince, time.Now()), err.Error(), time.Time{}
-	case refilling || len(instances) == 0 && len(l.instances) > 0:
-		l.staleSince, l.doubtedSince = cmp.Or(l.staleSince, time.Now()), cmp.Or(l.doubtedSince, time.Now())
-		l.doubted, l.cause = instances, fmt.Sprintf("the source suddenly lists %d of its %d instances, which is doubted for a while", len(instances), len(l.instances))
+		l.staleSince = cmp.Or(l.staleSince, time.Now())
+		l.cause = err.Error()
+		l.suspectSince = time.Time{} // The grace period runs only while the source answers.
+	case emptied || refilling:
+		l.staleSince = cmp.Or(l.staleSince, time.Now())
+		l.cause = fmt.Sprintf("the source suddenly lists %d of its %d instances, which is doubted for a while", len(instances), len(l.instances))
+		l.suspectSince = cmp.Or(l.suspectSince, time.Now())
+		l.suspect = instances
 	default:
 		*l = listing{instances: instances, known: true}
 	}
 	return !reflect.DeepEqual(before, *l)
 }
 
-// believeDoubted takes an answer that has stood for long enough, and reports whether there was one.
-func (l *listing) believeDoubted(doubt time.Duration) bool {
-	if l.doubtedSince.IsZero() || time.Since(l.doubtedSince) < doubt {
+// acceptSuspect accepts a suspect answer once it has lasted for the grace period, and reports whether it did so.
+func (l *listing) acceptSuspect(gracePeriod time.Duration) bool {
+	if l.suspectSince.IsZero() || time.Since(l.suspectSince) < gracePeriod {
 		return false
 	}
-	*l = listing{instances: l.doubted, known: true}
+	*l = listing{instances: l.suspect, known: true}
 	return true
 }
 
 func byAddress(a, b Instance) int { return strings.Compare(a.Address, b.Address) }
 
-func isPartOf(part, whole []Instance) bool {
+func isProperSubset(part, whole []Instance) bool {
 	return len(part) < len(whole) && !slices.ContainsFunc(part, func(i Instance) bool {
 		_, found := slices.BinarySearchFunc(whole, i, byAddress)
 		return !found
 	})
 }
 
-// tidy puts an answer in order, with each address once. One bad address would
-// have Envoy reject the endpoints of every service, so it is left out.
-func tidy(instances []Instance) ([]Instance, error) {
+// normalize sorts an answer, and keeps one instance for each address. It leaves out an invalid
+// address, because a single one would make Envoy reject the endpoints of every service.
+func normalize(instances []Instance) ([]Instance, error) {
 	if len(instances) > spec.MaxInstances {
 		return nil, fmt.Errorf("the source lists %d instances, and the limit is %d", len(instances), spec.MaxInstances)
 	}
-	usable, lastErr := make([]Instance, 0, len(instances)), error(nil)
+
+	usable := make([]Instance, 0, len(instances))
+	var lastErr error
 	for _, i := range instances {
-		if address, err := ParseAddress(i.Address); err != nil {
+		address, err := ParseAddress(i.Address)
+		if err != nil {
 			lastErr = err
-		} else {
-			i.Address, i.Weight = address, min(max(i.Weight, 1), maxWeight)
-			usable = append(usable, i)
+			continue
 		}
+		i.Address = address
+		i.Weight = min(max(i.Weight, 1), maxWeight)
+		usable = append(usable, i)
 	}
 	if len(usable) == 0 && lastErr != nil {
 		return nil, fmt.Errorf("the source lists nothing usable: %w", lastErr)
 	}
+
+	// Among the instances with the same address, a ready one with the best priority comes first, and is kept.
 	slices.SortFunc(usable, func(a, b Instance) int {
 		return cmp.Or(byAddress(a, b), strings.Compare(a.Unready, b.Unready), cmp.Compare(a.Priority, b.Priority), strings.Compare(a.ID, b.ID))
 	})
 	return slices.CompactFunc(usable, func(a, b Instance) bool { return a.Address == b.Address }), nil
 }
 
-// ParseAddress returns the one spelling of an instance's IP:port.
+// ParseAddress checks an instance's IP:port, and returns its canonical form.
 func ParseAddress(text string) (string, error) {
 	address, err := netip.ParseAddrPort(text)
 	ip := address.Addr().Unmap()

@@ -21,186 +21,248 @@ var ErrEnded = errors.New("this run of the instance has been deregistered")
 type Registration struct {
 	Instance
 	TTL spec.Duration `json:"ttl"`
-	Run string        `json:"run,omitempty"` // Names one life of its process, if it says so.
+	Run string        `json:"run,omitempty"` // Optional. It is different each time that the instance's process starts.
 
-	revision uint64 // The catalog's, at its last change that a checkpoint holds.
+	revision uint64 // The catalog's revision when the stored part of this registration last changed.
 	expires  time.Time
-	heard    bool // Since the server started.
+	reported bool // It has sent a heartbeat since the server started.
+}
+
+func (reg *Registration) ttl() time.Duration { return time.Duration(reg.TTL) }
+
+// sameAs reports whether a checkpoint would hold the same for both registrations.
+func (reg *Registration) sameAs(other *Registration) bool {
+	return reg.TTL == other.TTL && reg.Run == other.Run && reflect.DeepEqual(reg.Instance, other.Instance)
 }
 
 // registry holds the registrations, by name. The catalog's lock guards it.
 type registry struct {
-	names     map[string]*roll
-	ended     map[[3]string]time.Time // By name, id and run: until when its heartbeats are refused.
-	size      int
-	doubt     time.Duration
-	blindFrom time.Time // When the server started, if it had no checkpoint.
-	changed   func(name string)
+	names       map[string]*namedSet
+	ended       map[runKey]time.Time // The deregistered runs, and until when their heartbeats are refused.
+	size        int
+	gracePeriod time.Duration
+	coldStartAt time.Time // When the server started, if it had no checkpoint.
+	changed     func(name string)
 }
 
-// roll is the registrations under one name.
-type roll struct {
+// runKey identifies one run of one instance.
+type runKey struct{ name, id, run string }
+
+// namedSet is the registrations under one name.
+type namedSet struct {
 	byID, byAddress map[string]*Registration
-	heardAt         time.Time
-	silentSince     time.Time // Set while the silence of all its instances is doubted.
-	// fillingUntil is set if the server started with no checkpoint, and the name's
-	// instances have had no time to report yet.
+	lastHeartbeat   time.Time
+	// silentSince is set while all heartbeats have stopped, and the instances are kept for the grace period.
+	silentSince time.Time
+	// fillingUntil is set if the server started with no checkpoint, until the instances have had time to report.
 	fillingUntil time.Time
 }
 
+func (set *namedSet) silent() bool { return !set.silentSince.IsZero() }
+
 // newRegistry gives each restored instance one TTL to report again.
-func newRegistry(saved map[string][]Registration, doubt time.Duration, changed func(string)) registry {
-	r := registry{names: map[string]*roll{}, ended: map[[3]string]time.Time{}, doubt: doubt, changed: changed}
+func newRegistry(saved map[string][]Registration, gracePeriod time.Duration, changed func(string)) registry {
+	r := registry{names: map[string]*namedSet{}, ended: map[runKey]time.Time{}, gracePeriod: gracePeriod, changed: changed}
 	if saved == nil {
-		r.blindFrom = time.Now()
+		r.coldStartAt = time.Now()
 	}
 	for name, registrations := range saved {
-		r.names[name] = newRoll()
-		for _, g := range registrations {
-			r.add(r.names[name], g)
+		r.names[name] = newNamedSet()
+		for _, reg := range registrations {
+			r.add(r.names[name], reg)
 		}
 	}
 	return r
 }
 
-func newRoll() *roll {
-	return &roll{byID: map[string]*Registration{}, byAddress: map[string]*Registration{}}
+func newNamedSet() *namedSet {
+	return &namedSet{byID: map[string]*Registration{}, byAddress: map[string]*Registration{}}
 }
 
-func (r *registry) add(l *roll, g Registration) {
-	g.expires = time.Now().Add(time.Duration(g.TTL))
-	l.byID[g.ID], l.byAddress[g.Address] = &g, &g
+func (r *registry) add(set *namedSet, reg Registration) {
+	reg.expires = time.Now().Add(reg.ttl())
+	set.byID[reg.ID] = &reg
+	set.byAddress[reg.Address] = &reg
 	r.size++
 }
 
-func (r *registry) remove(l *roll, g *Registration) {
-	if g != nil {
-		delete(l.byID, g.ID)
-		delete(l.byAddress, g.Address)
+func (r *registry) remove(set *namedSet, reg *Registration) {
+	if reg != nil {
+		delete(set.byID, reg.ID)
+		delete(set.byAddress, reg.Address)
 		r.size--
 	}
 }
 
-// Register adds an instance, or takes its heartbeat. It replaces another that
-// has the same address, which must be spelled as [ParseAddress] does.
-// It returns the first revision that has the instance as it is now.
-func (c *Catalog) Register(name string, g Registration) (revision uint64, _ error) {
+// Register adds an instance, or takes its heartbeat. The instance replaces any other
+// with the same address, so the address must be in the form that [ParseAddress] returns.
+// Register returns the first revision that has the instance as it is now.
+func (c *Catalog) Register(name string, reg Registration) (revision uint64, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r, now := &c.registry, time.Now()
-	l := r.names[name]
-	if r.size >= spec.MaxInstances && (l == nil || l.byID[g.ID] == nil && l.byAddress[g.Address] == nil) {
-		return 0, ErrFull
+	r := &c.registry
+	now := time.Now()
+
+	if err := r.checkAdmission(name, &reg); err != nil {
+		return 0, err
 	}
-	if _, ended := r.ended[[3]string{name, g.ID, g.Run}]; ended {
-		return 0, ErrEnded
-	}
-	if l == nil {
-		l = newRoll()
-		if r.names[name] = l; now.Sub(r.blindFrom) < time.Duration(g.TTL) {
-			l.fillingUntil = r.blindFrom.Add(time.Duration(g.TTL))
-		}
-	}
-	known, wasSilent := l.byID[g.ID], !l.silentSince.IsZero()
+	reg.reported = true
+	reg.Weight = max(reg.Weight, 1)
+
+	set := r.setFor(name, reg.ttl(), now)
+	known := set.byID[reg.ID]
+	wasSilent := set.silent()
 	if wasSilent && known != nil {
-		// The fault was on the way here, so the others get their time to report too.
-		l.excuse(now)
+		// The instance was alive, so the heartbeats were cut off. The other instances get time to report too.
+		set.extendTTLs(now)
 	}
-	g.heard, g.Weight, l.heardAt, l.silentSince = true, max(g.Weight, 1), now, time.Time{}
-	same := known != nil && known.TTL == g.TTL && known.Run == g.Run && reflect.DeepEqual(known.Instance, g.Instance)
-	if same && known.heard && !wasSilent {
-		known.expires = now.Add(time.Duration(g.TTL))
+	set.lastHeartbeat = now
+	set.silentSince = time.Time{}
+
+	// A plain heartbeat changes nothing but the expiry, and wakes nobody.
+	unchanged := known != nil && known.sameAs(&reg)
+	if unchanged && known.reported && !wasSilent {
+		known.expires = now.Add(reg.ttl())
 		return known.revision, nil
 	}
-	r.remove(l, known)
-	r.remove(l, l.byAddress[g.Address])
-	r.changed(name) // The endpoints are worked out later.
-	if g.revision = c.revision; same {
-		g.revision = known.revision
+
+	r.remove(set, known)
+	r.remove(set, set.byAddress[reg.Address])
+	r.changed(name) // This only marks the pools, so it may come before the add.
+	reg.revision = c.revision
+	if unchanged {
+		reg.revision = known.revision
 	}
-	r.add(l, g)
-	return g.revision, nil
+	r.add(set, reg)
+	return reg.revision, nil
 }
 
-// Deregister removes an instance at once, even the last. It returns its address, or "" if there was none.
+// checkAdmission refuses a new instance if the registry is full, and a heartbeat of a run that has ended.
+func (r *registry) checkAdmission(name string, reg *Registration) error {
+	if r.size >= spec.MaxInstances {
+		set := r.names[name]
+		replacesOne := set != nil && (set.byID[reg.ID] != nil || set.byAddress[reg.Address] != nil)
+		if !replacesOne {
+			return ErrFull
+		}
+	}
+	if _, ended := r.ended[runKey{name: name, id: reg.ID, run: reg.Run}]; ended {
+		return ErrEnded
+	}
+	return nil
+}
+
+// setFor returns the set of a name, and creates it if the name is new.
+func (r *registry) setFor(name string, ttl time.Duration, now time.Time) *namedSet {
+	if set := r.names[name]; set != nil {
+		return set
+	}
+
+	set := newNamedSet()
+	if now.Sub(r.coldStartAt) < ttl {
+		set.fillingUntil = r.coldStartAt.Add(ttl)
+	}
+	r.names[name] = set
+	return set
+}
+
+// Deregister removes an instance at once, even the last one. It returns the instance's address, or "" if there was no such instance.
 func (c *Catalog) Deregister(name, id string) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l := c.registry.names[name]
-	if l == nil || l.byID[id] == nil {
+	r := &c.registry
+
+	set := r.names[name]
+	if set == nil || set.byID[id] == nil {
 		return ""
 	}
-	g := l.byID[id]
-	if g.Run != "" && len(c.registry.ended) < spec.MaxInstances { // A heartbeat that was held up on its way must not bring it back.
-		c.registry.ended[[3]string{name, id, g.Run}] = time.Now().Add(min(time.Duration(g.TTL), time.Minute))
+	reg := set.byID[id]
+
+	// A delayed heartbeat must not bring the instance back.
+	if reg.Run != "" && len(r.ended) < spec.MaxInstances {
+		r.ended[runKey{name: name, id: id, run: reg.Run}] = time.Now().Add(min(reg.ttl(), time.Minute))
 	}
-	c.registry.remove(l, g)
-	c.registry.changed(name)
-	return g.Address
+	r.remove(set, reg)
+	r.changed(name)
+	return reg.Address
 }
 
-// excuse gives every instance a whole TTL from now.
-func (r *registry) excuse() {
-	for _, l := range r.names {
-		l.excuse(time.Now())
-	}
-}
-
-func (l *roll) excuse(now time.Time) {
-	for _, g := range l.byID {
-		g.expires = now.Add(time.Duration(g.TTL))
+// extendTTLs gives every instance a whole TTL from now.
+func (r *registry) extendTTLs() {
+	for _, set := range r.names {
+		set.extendTTLs(time.Now())
 	}
 }
 
-// expire removes the instances whose TTL has run out. If no other instance of
-// the name has been heard lately either, it is likelier that their heartbeats
-// are cut off than that all have died, and they are kept for a while.
+func (set *namedSet) extendTTLs(now time.Time) {
+	for _, reg := range set.byID {
+		reg.expires = now.Add(reg.ttl())
+	}
+}
+
+// expire applies the passing of time to every name.
 func (r *registry) expire() {
 	now := time.Now()
-	maps.DeleteFunc(r.ended, func(_ [3]string, until time.Time) bool { return now.After(until) })
-	for name, l := range r.names {
-		size, wasSilent, filled := r.size, !l.silentSince.IsZero(), !l.fillingUntil.IsZero() && now.After(l.fillingUntil)
-		for _, g := range l.byID {
-			if now.Before(g.expires) {
-				continue
-			}
-			silent := now.Sub(l.heardAt) > time.Duration(g.TTL)/2
-			if silent && l.silentSince.IsZero() {
-				l.silentSince = now
-			}
-			if !silent || now.Sub(l.silentSince) >= r.doubt {
-				r.remove(l, g)
-			}
-		}
+	maps.DeleteFunc(r.ended, func(_ runKey, until time.Time) bool { return now.After(until) })
+
+	for name, set := range r.names {
+		sizeBefore := r.size
+		wasSilent := set.silent()
+		r.removeExpired(set, now)
+
+		filled := !set.fillingUntil.IsZero() && now.After(set.fillingUntil)
 		if filled {
-			l.fillingUntil = time.Time{}
+			set.fillingUntil = time.Time{}
 		}
-		if len(l.byID) == 0 {
+		if len(set.byID) == 0 {
 			delete(r.names, name)
 		}
-		if filled || r.size != size || wasSilent == l.silentSince.IsZero() {
+		if filled || r.size != sizeBefore || set.silent() != wasSilent {
 			r.changed(name)
+		}
+	}
+}
+
+// removeExpired removes the instances whose TTL has run out. If no other instance of the set has sent a heartbeat
+// lately either, a network fault is more likely than the death of them all. Then they stay for the grace period.
+func (r *registry) removeExpired(set *namedSet, now time.Time) {
+	for _, reg := range set.byID {
+		if now.Before(reg.expires) {
+			continue
+		}
+		allSilent := now.Sub(set.lastHeartbeat) > reg.ttl()/2
+		if allSilent && !set.silent() {
+			set.silentSince = now
+		}
+		if !allSilent || now.Sub(set.silentSince) >= r.gracePeriod {
+			r.remove(set, reg)
 		}
 	}
 }
 
 // list returns a name's instances, and whether more may be about to report.
 func (r *registry) list(name string) (list listing, filling bool) {
-	l := r.names[name]
-	if list.known = true; l == nil {
+	list.known = true
+	set := r.names[name]
+	if set == nil {
 		return list, false
 	}
-	if !l.silentSince.IsZero() {
-		list.staleSince, list.doubtedSince, list.cause = l.silentSince, l.silentSince, "the heartbeats of all its instances have stopped, which is doubted for a while"
+	if set.silent() {
+		list.staleSince = set.silentSince
+		list.suspectSince = set.silentSince
+		list.cause = "the heartbeats of all its instances have stopped, which is doubted for a while"
 	}
-	list.instances = make([]Instance, 0, len(l.byID))
-	for _, g := range l.byID {
-		i := g.Instance
-		if i.Alive = g.heard; !l.silentSince.IsZero() {
-			i.Alive, i.Dead = false, "its heartbeats have stopped"
+
+	list.instances = make([]Instance, 0, len(set.byID))
+	for _, reg := range set.byID {
+		i := reg.Instance
+		i.Alive = reg.reported
+		if set.silent() {
+			i.Alive = false
+			i.Dead = "its heartbeats have stopped"
 		}
 		list.instances = append(list.instances, i)
 	}
 	slices.SortFunc(list.instances, byAddress)
-	return list, !l.fillingUntil.IsZero()
+	return list, !set.fillingUntil.IsZero()
 }

@@ -14,9 +14,9 @@ type Load struct {
 	Active   int64 // Requests, WebSockets and gRPC streams.
 	Pending  int64 // Waiting for a connection.
 	Retrying int64 // Waiting to be tried again, or being tried again.
-	Started  int64 // Ever.
+	Started  int64 // Since the Envoy started.
 
-	routes map[string]float64
+	routes map[string]float64 // The hash of each route table's version, by the name of its stat.
 }
 
 // Open counts what would fail if the backend stopped.
@@ -26,11 +26,13 @@ func (l Load) Open() int64 { return max(l.Active+l.Pending, l.Retrying) }
 func (l Load) Under(table, version string) bool {
 	found := false
 	for name, hash := range l.routes {
-		if strings.HasSuffix(name, ".rds."+table+".version") {
-			if found = true; hash != float64(xxhash.Sum64String(version)) {
-				return false
-			}
+		if !strings.HasSuffix(name, ".rds."+table+".version") {
+			continue
 		}
+		if hash != float64(xxhash.Sum64String(version)) {
+			return false
+		}
+		found = true
 	}
 	return found
 }
@@ -59,42 +61,75 @@ func (s Sample) routes() map[string]float64 {
 	return routes
 }
 
-// counters returns false unless an absent stat can be taken for one that was never used.
+// counters returns what the sample says of one cluster. Envoy leaves out the stats that it has never used,
+// and those count as 0. The result is false if a stat may be missing for another reason.
 func (s Sample) counters(cluster string) (counters, bool) {
 	prefix := "cluster." + cluster + "."
 	stat := func(name string) int64 { return int64(s.Values[prefix+name]) }
-	has := func(name string) bool { _, ok := s.Values[prefix+name]; return ok }
+	has := func(name string) bool {
+		_, ok := s.Values[prefix+name]
+		return ok
+	}
+
 	c := counters{
-		Load:      Load{Active: stat("upstream_rq_active"), Pending: stat("upstream_rq_pending_active"), Started: stat("upstream_rq_total")},
-		completed: stat("upstream_rq_completed"), retries: stat("upstream_rq_retry"), httpErrors: stat("upstream_rq_5xx"),
-		lostConnections: stat("upstream_cx_destroy_remote_with_active_rq"), resets: stat("upstream_rq_rx_reset"),
-		timeouts: stat("upstream_rq_timeout"), latency: s.Latencies[prefix+latencyStat],
+		Load: Load{
+			Active:  stat("upstream_rq_active"),
+			Pending: stat("upstream_rq_pending_active"),
+			Started: stat("upstream_rq_total"),
+		},
+		completed:       stat("upstream_rq_completed"),
+		retries:         stat("upstream_rq_retry"),
+		httpErrors:      stat("upstream_rq_5xx"),
+		lostConnections: stat("upstream_cx_destroy_remote_with_active_rq"),
+		resets:          stat("upstream_rq_rx_reset"),
+		timeouts:        stat("upstream_rq_timeout"),
+		latency:         s.Latencies[prefix+latencyStat],
 	}
 	for _, code := range failingCodes {
 		c.rpcErrors += stat("grpc." + code)
 	}
-	// Raw fields can set another limit, which is far below ours, and then this says nothing.
-	if left := stat("circuit_breakers.default.remaining_retries"); left > spec.Unlimited-1_000_000 {
-		c.Retrying = max(0, spec.Unlimited-left)
+	// The open retries are the circuit breaker's limit minus what remains of it.
+	// A config's raw fields can set a much lower limit, and then the number is unknown.
+	if remaining := stat("circuit_breakers.default.remaining_retries"); remaining > spec.Unlimited-1_000_000 {
+		c.Retrying = max(0, spec.Unlimited-remaining)
 	}
-	return c, has("membership_total") && (has("upstream_rq_active") || !has("upstream_rq_total"))
+
+	activeIsKnown := has("upstream_rq_active") || !has("upstream_rq_total")
+	return c, has("membership_total") && activeIsKnown
 }
 
-// since returns the figures between two samples, apart from latency and
-// hanging requests. False means that the counters have started again.
+// since returns the metrics between two samples, without latency and hanging requests.
+// The result is false if the counters have restarted in between.
 func (c counters) since(before counters) (spec.Metrics, bool) {
 	retries := c.retries - before.retries
-	return spec.Metrics{
-			Started:  c.Started - before.Started,
-			Requests: c.completed - before.completed + retries,
-			// Envoy's own 503 to a gRPC call counts both ways.
-			Errors: max(c.httpErrors-before.httpErrors, c.rpcErrors-before.rpcErrors) + retries,
-			Cut:    max(c.lostConnections-before.lostConnections, c.resets-before.resets) + c.timeouts - before.timeouts,
-		}, c.Started >= before.Started && c.completed >= before.completed && retries >= 0 && c.httpErrors >= before.httpErrors &&
-			c.rpcErrors >= before.rpcErrors && c.lostConnections >= before.lostConnections && c.resets >= before.resets && c.timeouts >= before.timeouts
+	httpErrors := c.httpErrors - before.httpErrors
+	rpcErrors := c.rpcErrors - before.rpcErrors
+	lostConnections := c.lostConnections - before.lostConnections
+	resets := c.resets - before.resets
+	timeouts := c.timeouts - before.timeouts
+
+	metrics := spec.Metrics{
+		Started:  c.Started - before.Started,
+		Requests: c.completed - before.completed + retries,
+		Errors:   max(httpErrors, rpcErrors) + retries, // Not the sum: Envoy's own 503 to a gRPC call is in both counters.
+		Cut:      max(lostConnections, resets) + timeouts,
+	}
+	return metrics, !c.restartedSince(before)
 }
 
-// lifetime returns the figures since the Envoy started.
+// restartedSince reports whether any counter has gone down.
+func (c counters) restartedSince(before counters) bool {
+	return c.Started < before.Started ||
+		c.completed < before.completed ||
+		c.retries < before.retries ||
+		c.httpErrors < before.httpErrors ||
+		c.rpcErrors < before.rpcErrors ||
+		c.lostConnections < before.lostConnections ||
+		c.resets < before.resets ||
+		c.timeouts < before.timeouts
+}
+
+// lifetime returns the metrics since the Envoy started.
 func (c counters) lifetime() spec.Metrics {
 	all, _ := c.since(counters{})
 	all.Cut += max(0, all.Started-all.Requests-c.Active)

@@ -13,37 +13,54 @@ import (
 // Host is one instance as one Envoy sees it.
 type Host struct {
 	Checking, FailsCheck, Ejected bool
-	Successes, Errors             uint64 // Requests, since Envoy got it.
+	Successes, Errors             uint64 // Requests, since Envoy learned of the instance.
 }
 
 // ReadHosts returns what the node's admin shows of each instance, by cluster and address.
 func ReadHosts(ctx context.Context, origin, node string) (map[string]map[string]Host, error) {
 	var clusters adminv3.Clusters
-	if err := withAdmin(ctx, origin, node, func(a admin) error {
+	err := withAdmin(ctx, origin, node, func(a admin) error {
 		_, body, err := a.fetch("/clusters?format=json")
-		if err == nil && (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(body, &clusters) != nil {
-			err = fmt.Errorf("%s did not answer with Envoy's clusters", origin)
+		if err != nil {
+			return err
 		}
-		return err
-	}); err != nil {
+		decoder := protojson.UnmarshalOptions{DiscardUnknown: true}
+		if decoder.Unmarshal(body, &clusters) != nil {
+			return fmt.Errorf("%s did not answer with Envoy's clusters", origin)
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
+
 	all := map[string]map[string]Host{}
 	for _, cluster := range clusters.GetClusterStatuses() {
-		all[cluster.GetName()] = map[string]Host{}
+		hosts := map[string]Host{}
 		for _, status := range cluster.GetHostStatuses() {
-			health, socket := status.GetHealthStatus(), status.GetAddress().GetSocketAddress()
-			host := Host{Checking: health.GetPendingActiveHc(), FailsCheck: health.GetFailedActiveHealthCheck(), Ejected: health.GetFailedOutlierCheck()}
-			for _, stat := range status.GetStats() {
-				switch stat.GetName() {
-				case "rq_success":
-					host.Successes = stat.GetValue()
-				case "rq_error":
-					host.Errors = stat.GetValue()
-				}
-			}
-			all[cluster.GetName()][net.JoinHostPort(socket.GetAddress(), strconv.Itoa(int(socket.GetPortValue())))] = host
+			socket := status.GetAddress().GetSocketAddress()
+			address := net.JoinHostPort(socket.GetAddress(), strconv.Itoa(int(socket.GetPortValue())))
+			hosts[address] = hostOf(status)
 		}
+		all[cluster.GetName()] = hosts
 	}
 	return all, nil
+}
+
+func hostOf(status *adminv3.HostStatus) Host {
+	health := status.GetHealthStatus()
+	host := Host{
+		Checking:   health.GetPendingActiveHc(),
+		FailsCheck: health.GetFailedActiveHealthCheck(),
+		Ejected:    health.GetFailedOutlierCheck(),
+	}
+	for _, stat := range status.GetStats() {
+		switch stat.GetName() {
+		case "rq_success":
+			host.Successes = stat.GetValue()
+		case "rq_error":
+			host.Errors = stat.GetValue()
+		}
+	}
+	return host
 }

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -13,7 +12,7 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// Instance is one instance of a service, to be asked with no proxy between.
+// Instance is one instance of a service. Its checks go to it directly, not through a proxy.
 type Instance struct {
 	Address string
 	Service spec.Service // It must have health.
@@ -22,13 +21,16 @@ type Instance struct {
 
 // Ready runs the readiness check. Its error says what was asked, and what came back.
 func (i Instance) Ready(ctx context.Context) error {
-	switch health := i.Service.Health; {
+	health := i.Service.Health
+	switch {
 	case health.GRPC:
 		return i.ask(ctx, i.healthAddress(), spec.GRPC, spec.Verify{Path: spec.GRPCHealthCheck})
 	case health.Path != "":
 		return i.get(ctx, health.Path)
 	}
-	conn, err := (&net.Dialer{Timeout: time.Duration(i.Service.Health.Timeout)}).DialContext(ctx, "tcp", i.healthAddress())
+
+	dialer := net.Dialer{Timeout: time.Duration(health.Timeout)}
+	conn, err := dialer.DialContext(ctx, "tcp", i.healthAddress())
 	if err != nil {
 		return err
 	}
@@ -59,33 +61,43 @@ func (i Instance) get(ctx context.Context, path string) error {
 	return i.ask(ctx, i.healthAddress(), protocol, spec.Verify{Path: path})
 }
 
+// ask sends one request to an address, and checks the reply against want.
 func (i Instance) ask(ctx context.Context, address string, protocol spec.Protocol, want spec.Verify) error {
 	timeout := time.Duration(i.Service.Health.Timeout)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	service, scheme := i.Service, "http://"
-	if service.Protocol, service.Verify = protocol, &want; service.UpstreamTLS != nil {
+
+	service := i.Service
+	service.Protocol = protocol
+	service.Verify = &want
+	scheme, serverName := "http://", ""
+	if service.UpstreamTLS != nil {
 		scheme = "https://"
+		serverName = service.UpstreamTLS.SNI
 	}
 	request, err := newRequest(ctx, scheme+address, service)
 	if err != nil {
 		return err
 	}
 	request.Header.Set("User-Agent", "controlplane-health")
-	transport := newTransport(cmp.Or(service.UpstreamTLS, &spec.UpstreamTLS{}).SNI, protocol != spec.HTTP)
+
+	transport := newTransport(serverName, protocol != spec.HTTP)
 	defer transport.CloseIdleConnections()
 	if pair, err := tls.X509KeyPair(i.Client.Cert, i.Client.Key); err == nil {
 		transport.TLSClientConfig.Certificates = []tls.Certificate{pair}
 	}
+
 	call := request.Method + " " + request.URL.String()
 	response, err := transport.RoundTrip(request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%s got no reply within %s", call, timeout)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s got no reply: %w", call, err)
 	}
 	defer response.Body.Close()
-	if fault := fault(service, response); fault != "" {
+
+	if fault := replyFault(service, response); fault != "" {
 		return fmt.Errorf("%s: %s", call, fault)
 	}
 	return nil

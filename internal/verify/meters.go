@@ -13,59 +13,60 @@ const (
 	// leaseTime is how long a cluster is measured after it was last read.
 	leaseTime = 30 * time.Second
 	// A sample is stale after three of its source's intervals, and never sooner than this.
-	minFreshness = 3 * time.Second
+	minStaleAfter = 3 * time.Second
 )
 
-// Meters turns the proxies' samples into figures. It measures a cluster only
-// while someone keeps reading it, so an idle fleet costs no decoding.
+// Meters turns the proxies' samples into metrics. It measures a cluster only
+// while someone keeps reading that cluster, so an idle fleet costs no decoding.
 type Meters struct {
 	mu     sync.Mutex
-	leases map[lease]time.Time // When each was last read.
-	meters map[*Meter]bool
+	leases map[lease]time.Time // When each lease was last read.
+	open   map[*Meter]bool
 }
 
+// lease is a reader's interest in one cluster. It ends when it has not been read for leaseTime.
 type lease struct {
 	cluster   string
-	hangAfter time.Duration
+	hangAfter time.Duration // A request with no response headers after this time counts as hanging.
 }
 
 // Meter takes the samples of one Envoy process.
 type Meter struct {
-	all     *Meters
-	node    Node
-	tallies map[lease]*tally
-	heard   time.Time
-	gaps    [2]time.Duration // Between its last three samples.
+	meters       *Meters
+	node         Node
+	accumulators map[lease]*accumulator
+	lastSample   time.Time
+	intervals    [2]time.Duration // The times between its last three samples.
 }
 
 // Node names a proxy. Its credentials vouch for the group.
 type Node struct{ Group, ID string }
 
 // NewMeters returns meters that measure nothing yet.
-func NewMeters() *Meters { return &Meters{leases: map[lease]time.Time{}, meters: map[*Meter]bool{}} }
+func NewMeters() *Meters { return &Meters{leases: map[lease]time.Time{}, open: map[*Meter]bool{}} }
 
 // Open adds a source of samples.
 func (m *Meters) Open(node Node) *Meter {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	meter := &Meter{all: m, node: node, tallies: map[lease]*tally{}}
-	m.meters[meter] = true
+	meter := &Meter{meters: m, node: node, accumulators: map[lease]*accumulator{}}
+	m.open[meter] = true
 	return meter
 }
 
 // Close removes the source, and its readings with it.
 func (m *Meter) Close() {
-	m.all.mu.Lock()
-	defer m.all.mu.Unlock()
-	delete(m.all.meters, m)
+	m.meters.mu.Lock()
+	defer m.meters.mu.Unlock()
+	delete(m.meters.open, m)
 }
 
 // Sources counts the open sources of each node.
 func (m *Meters) Sources() map[Node]int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	counts := make(map[Node]int, len(m.meters))
-	for meter := range m.meters {
+	counts := make(map[Node]int, len(m.open))
+	for meter := range m.open {
 		counts[meter.node]++
 	}
 	return counts
@@ -86,23 +87,23 @@ func (m *Meters) Measured(now time.Time) (clusters []string) {
 // Record takes a sample. An empty one says only that the source is alive.
 func (m *Meter) Record(s Sample, at time.Time) {
 	routes := s.routes()
-	m.all.mu.Lock()
-	defer m.all.mu.Unlock()
-	if !m.heard.IsZero() {
-		m.gaps = [2]time.Duration{at.Sub(m.heard), m.gaps[0]}
+	m.meters.mu.Lock()
+	defer m.meters.mu.Unlock()
+	if !m.lastSample.IsZero() {
+		m.intervals = [2]time.Duration{at.Sub(m.lastSample), m.intervals[0]}
 	}
-	m.heard = at
-	maps.DeleteFunc(m.tallies, func(l lease, _ *tally) bool { return m.all.leases[l].IsZero() })
-	for l := range m.all.leases {
+	m.lastSample = at
+	maps.DeleteFunc(m.accumulators, func(l lease, _ *accumulator) bool { return m.meters.leases[l].IsZero() })
+	for l := range m.meters.leases {
 		c, known := s.counters(l.cluster)
 		if !known {
 			continue
 		}
-		if m.tallies[l] == nil {
-			m.tallies[l] = &tally{}
+		if m.accumulators[l] == nil {
+			m.accumulators[l] = &accumulator{}
 		}
 		c.routes = routes
-		m.tallies[l].add(c, s.Running, at, l.hangAfter)
+		m.accumulators[l].add(c, s.Running, at, l.hangAfter)
 	}
 }
 
@@ -112,34 +113,46 @@ type Readings map[Node][]Source
 // Source is the reading of one Envoy process. A node has two during a hot restart.
 type Source struct {
 	Reading
-	Fresh bool // It has two samples in a row, and the next is not overdue.
+	Fresh bool // There are two samples in a row, and the next sample is not overdue.
 
-	tally *tally // Only to tell it from others.
+	accumulator *accumulator // Identifies the source. It is only compared, never read.
 }
 
-// Read returns the readings of each cluster, all of one moment, and goes on measuring them for a while.
+// Read returns the readings of each cluster, all from the same moment. It also starts or renews each cluster's lease.
 func (m *Meters) Read(now time.Time, hangAfter time.Duration, clusters ...string) []Readings {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+
 	all := make([]Readings, len(clusters))
 	for i, cluster := range clusters {
-		l := lease{cluster, hangAfter}
-		m.leases[l], all[i] = now, make(Readings, len(m.meters))
-		for meter := range m.meters {
-			if t := meter.tallies[l]; t != nil {
-				fresh := t.Samples > 1 && now.Sub(t.At) <= max(minFreshness, 3*min(meter.gaps[0], meter.gaps[1]))
-				all[i][meter.node] = append(all[i][meter.node], Source{t.Reading, fresh, t})
+		l := lease{cluster: cluster, hangAfter: hangAfter}
+		m.leases[l] = now
+
+		all[i] = make(Readings, len(m.open))
+		for meter := range m.open {
+			a := meter.accumulators[l]
+			if a == nil {
+				continue
 			}
+			fresh := a.Samples > 1 && now.Sub(a.At) <= meter.staleAfter()
+			all[i][meter.node] = append(all[i][meter.node], Source{Reading: a.Reading, Fresh: fresh, accumulator: a})
 		}
 	}
 	return all
+}
+
+// staleAfter is how long the meter's last sample counts as fresh.
+func (m *Meter) staleAfter() time.Duration {
+	interval := min(m.intervals[0], m.intervals[1])
+	return max(minStaleAfter, 3*interval)
 }
 
 // Since returns what a node has counted since earlier readings, and over how long.
 func (r Readings) Since(earlier Readings, node Node) (sum spec.Metrics, over time.Duration) {
 	for _, source := range r[node] {
 		sum.Add(source.Total, 1)
-		if i := slices.IndexFunc(earlier[node], func(other Source) bool { return other.tally == source.tally }); i >= 0 {
+		i := slices.IndexFunc(earlier[node], func(other Source) bool { return other.accumulator == source.accumulator })
+		if i >= 0 {
 			sum.Add(earlier[node][i].Total, -1)
 			source.Over -= earlier[node][i].Over
 		}
@@ -148,7 +161,7 @@ func (r Readings) Since(earlier Readings, node Node) (sum spec.Metrics, over tim
 	return sum, over
 }
 
-// Fresh returns those of a node's sources that are.
+// Fresh returns a node's fresh sources.
 func (r Readings) Fresh(node Node) []Source {
 	return slices.DeleteFunc(slices.Clone(r[node]), func(s Source) bool { return !s.Fresh })
 }

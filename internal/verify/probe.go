@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -15,7 +16,7 @@ type Probe struct {
 	Token   string
 	Node    string
 	Service spec.Service
-	Cluster string // The one that should answer.
+	Cluster string // The cluster that should answer.
 }
 
 // Outcome is what one probe showed.
@@ -27,7 +28,7 @@ const (
 	OtherProxy                // Another proxy on that address answered.
 	WrongRoute                // The proxy chose another cluster.
 	BadAnswer                 // The proxy chose the right cluster, and the answer was wrong.
-	BothBad                   // So was that of the other side of a split, which clears the canary.
+	BothBad                   // Both sides of a split answered wrongly, so the canary is not to blame.
 	Good
 )
 
@@ -43,6 +44,7 @@ func (p Probe) Send(ctx context.Context) (Outcome, string) {
 	request.Header.Set(spec.ProbeHeader, p.Token)
 	request.Header.Set(spec.ClusterHeader, p.Cluster)
 	request.Header.Set("User-Agent", "controlplane-probe")
+
 	call := request.Method + " " + request.URL.String()
 	name, _, _ := strings.Cut(request.Host, ":")
 	transport := newTransport(name, p.Service.Protocol == spec.GRPC)
@@ -53,24 +55,33 @@ func (p Probe) Send(ctx context.Context) (Outcome, string) {
 	}
 	defer response.Body.Close()
 
-	switch node, cluster := response.Header.Get(spec.NodeHeader), response.Header.Get(spec.ClusterHeader); {
+	return p.judge(call, response)
+}
+
+// judge says what a reply shows. The text starts with call, which describes the request.
+func (p Probe) judge(call string, response *http.Response) (Outcome, string) {
+	node := response.Header.Get(spec.NodeHeader)
+	cluster := response.Header.Get(spec.ClusterHeader)
+	switch {
 	case node == "":
-		return Unknown, fmt.Sprintf("%s got a %d that names no proxy: no route matched, or that address is not the proxy's", call, response.StatusCode)
+		return Unknown, fmt.Sprintf("%s got a %d that names no proxy: no route matched, or that address is not the proxy's",
+			call, response.StatusCode)
 	case node != p.Node:
 		return OtherProxy, fmt.Sprintf("%s was answered by the proxy %.256q", call, node)
 	case cluster != p.Cluster:
 		return WrongRoute, fmt.Sprintf("%s was routed to %.256q, not to %s", call, cluster, p.Cluster)
 	}
 	if details := response.Header.Get(spec.DetailsHeader); details != "via_upstream" {
-		return BadAnswer, fmt.Sprintf("%s was routed to %s, and Envoy itself answered %d (%.200s)", call, p.Cluster, response.StatusCode, details)
+		return BadAnswer, fmt.Sprintf("%s was routed to %s, and Envoy itself answered %d (%.200s)",
+			call, p.Cluster, response.StatusCode, details)
 	}
-	if fault := fault(p.Service, response); fault != "" {
+	if fault := replyFault(p.Service, response); fault != "" {
 		return BadAnswer, fmt.Sprintf("%s was routed to %s, and %s", call, p.Cluster, fault)
 	}
 	return Good, fmt.Sprintf("%s got %d from %s", call, response.StatusCode, p.Cluster)
 }
 
-// Insist sends the probe again while other proxies answer it, as those do that share a port.
+// Insist sends the probe until the right proxy answers, at most 101 times. Another proxy can answer if they share a port.
 func (p Probe) Insist(ctx context.Context) (Outcome, string) {
 	outcome, text := p.Send(ctx)
 	for try := 0; outcome == OtherProxy && try < 100; try++ {
@@ -79,8 +90,8 @@ func (p Probe) Insist(ctx context.Context) (Outcome, string) {
 	return outcome, text
 }
 
-// SendBoth probes a canary and the cluster that it shares the traffic with. Of that one
-// it asks only that it is routed to: a broken backend must not keep its successor out.
+// SendBoth probes a canary, and then the live cluster that shares the traffic with it. The live cluster
+// only has to be routed to. Its answer may be wrong, because a broken backend must not block its own replacement.
 func (p Probe) SendBoth(ctx context.Context, live string) (Outcome, string) {
 	outcome, text := p.Send(ctx)
 	if outcome != Good && outcome != BadAnswer {

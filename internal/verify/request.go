@@ -17,9 +17,11 @@ const maxProbeBody = 1 << 20
 
 // newRequest makes the service's verify request.
 func newRequest(ctx context.Context, origin string, service spec.Service) (*http.Request, error) {
-	method, body := http.MethodGet, []byte(nil)
+	method := http.MethodGet
+	var body []byte
 	if service.Protocol == spec.GRPC {
-		method, body = http.MethodPost, make([]byte, 5) // The frame of an empty message.
+		method = http.MethodPost
+		body = make([]byte, 5) // The frame of an empty message.
 	}
 	request, err := http.NewRequestWithContext(ctx, method, origin+service.Verify.Path, bytes.NewReader(body))
 	if err != nil {
@@ -42,14 +44,19 @@ func newTransport(name string, http2 bool) *http.Transport {
 	protocols.SetHTTP1(!http2)
 	protocols.SetHTTP2(http2)
 	protocols.SetUnencryptedHTTP2(http2)
-	// These requests ask whether something answers. Whether clients trust the certificate is not ours to know.
+	// These requests ask whether something answers. The server cannot know which certificates the clients trust.
 	return &http.Transport{Protocols: protocols, TLSClientConfig: &tls.Config{ServerName: name, InsecureSkipVerify: true}}
 }
 
-// fault says what is wrong with a backend's reply, or returns "".
-func fault(service spec.Service, response *http.Response) string {
-	want, status := service.Verify, response.StatusCode
-	if want.Status == 0 && status/100 != 2 || want.Status != 0 && status != want.Status {
+// replyFault says what is wrong with a backend's reply, or returns "".
+func replyFault(service spec.Service, response *http.Response) string {
+	want := service.Verify
+	status := response.StatusCode
+	statusOK := status == want.Status
+	if want.Status == 0 {
+		statusOK = status/100 == 2
+	}
+	if !statusOK {
 		return fmt.Sprintf("the backend answered %d", status)
 	}
 	if want.Body == "" && service.Protocol != spec.GRPC {
@@ -67,14 +74,14 @@ func fault(service spec.Service, response *http.Response) string {
 	return grpcFault(want.Path, response, body)
 }
 
-// serving is the frame of a HealthCheckResponse whose status is SERVING.
-const serving = "\x00\x00\x00\x00\x02\x08\x01"
+// servingFrame is the frame of a HealthCheckResponse whose status is SERVING.
+const servingFrame = "\x00\x00\x00\x00\x02\x08\x01"
 
 func grpcFault(method string, response *http.Response, body []byte) string {
 	if status := cmp.Or(response.Trailer.Get("Grpc-Status"), response.Header.Get("Grpc-Status")); status != "0" {
 		return fmt.Sprintf("the backend answered with the gRPC status %.10q", status)
 	}
-	if method == spec.GRPCHealthCheck && string(body) != serving {
+	if method == spec.GRPCHealthCheck && string(body) != servingFrame {
 		return "the backend's health is not SERVING"
 	}
 	return ""

@@ -20,7 +20,7 @@ import (
 type Sample struct {
 	Values    map[string]float64
 	Latencies map[string]spec.Latency
-	// Running means that the latencies count from Envoy's start, and not from the sample before.
+	// Running is true if the latencies are totals since Envoy started. Otherwise they cover the time since the previous sample.
 	Running bool
 }
 
@@ -36,34 +36,56 @@ func SinkSample(data []byte) (Sample, error) {
 	if err := proto.Unmarshal(data, &message); err != nil {
 		return Sample{}, err
 	}
+
 	s := newSample()
 	for _, family := range message.GetEnvoyMetrics() {
+		name := family.GetName()
 		for _, metric := range family.GetMetric() {
-			if name := family.GetName(); metric.GetHistogram() == nil {
-				s.Values[name] = metric.GetCounter().GetValue() + metric.GetGauge().GetValue()
-			} else if strings.HasSuffix(name, latencyStat) {
-				var h histogram
-				for _, bucket := range metric.GetHistogram().GetBucket() {
-					h.upTo(bucket.GetUpperBound(), int64(bucket.GetCumulativeCount()))
-				}
-				h.upTo(0, int64(metric.GetHistogram().GetSampleCount()))
-				s.Latencies[name] = h.Latency
+			if metric.GetHistogram() == nil {
+				s.Values[name] = metric.GetCounter().GetValue() + metric.GetGauge().GetValue() // Only one of the two is set.
+				continue
 			}
+			if !strings.HasSuffix(name, latencyStat) {
+				continue
+			}
+			var h histogram
+			for _, bucket := range metric.GetHistogram().GetBucket() {
+				h.addBucket(bucket.GetUpperBound(), int64(bucket.GetCumulativeCount()))
+			}
+			h.addBucket(0, int64(metric.GetHistogram().GetSampleCount())) // The requests above the last bound.
+			s.Latencies[name] = h.Latency
 		}
 	}
 	return s, nil
 }
 
-// histogram reads Envoy's buckets, each of which includes those before it.
+// histogram converts Envoy's cumulative buckets, where each count includes all earlier buckets.
 type histogram struct {
 	spec.Latency
-	floor   time.Duration
-	counted int64
+	lowerBound time.Duration // The upper bound of the previous bucket.
+	counted    int64
 }
 
-func (h *histogram) upTo(milliseconds float64, count int64) {
-	h.Record(h.floor, max(0, count-h.counted))
-	h.floor, h.counted = time.Duration(milliseconds*float64(time.Millisecond)), count
+// addBucket records the requests that are new in a bucket, at the bucket's lower bound.
+func (h *histogram) addBucket(upperBoundMillis float64, cumulative int64) {
+	h.Record(h.lowerBound, max(0, cumulative-h.counted))
+	h.lowerBound = time.Duration(upperBoundMillis * float64(time.Millisecond))
+	h.counted = cumulative
+}
+
+// adminStats is the reply of the admin's /stats.
+type adminStats struct {
+	Stats []struct {
+		Name       string
+		Value      any // A number, or a string for a text readout.
+		Histograms []struct {
+			Name    string
+			Buckets []struct {
+				Bound      float64 `json:"upper_bound"`
+				Cumulative int64
+			}
+		}
+	}
 }
 
 // AdminSample reads the stats of some clusters from the admin at origin, which must be the node's own.
@@ -72,41 +94,38 @@ func AdminSample(ctx context.Context, origin, node string, clusters []string) (S
 	for _, cluster := range clusters {
 		filter += `|^cluster\.` + regexp.QuoteMeta(cluster) + `\.`
 	}
-	var reply struct {
-		Stats []struct {
-			Name       string
-			Value      any // A text readout has text.
-			Histograms []struct {
-				Name    string
-				Buckets []struct {
-					Bound      float64 `json:"upper_bound"`
-					Cumulative int64
-				}
-			}
-		}
-	}
-	if err := withAdmin(ctx, origin, node, func(a admin) error {
+
+	var reply adminStats
+	err := withAdmin(ctx, origin, node, func(a admin) error {
 		status, body, err := a.fetch("/stats?usedonly&format=json&histogram_buckets=cumulative&filter=" + url.QueryEscape(filter))
-		if err == nil && (status != http.StatusOK || json.Unmarshal(body, &reply) != nil) {
-			err = fmt.Errorf("%s answered %d, and not with Envoy's stats", origin, status)
+		if err != nil {
+			return err
 		}
-		return err
-	}); err != nil {
+		if status != http.StatusOK || json.Unmarshal(body, &reply) != nil {
+			return fmt.Errorf("%s answered %d, and not with Envoy's stats", origin, status)
+		}
+		return nil
+	})
+	if err != nil {
 		return Sample{}, err
 	}
+	return reply.sample(), nil
+}
+
+func (a adminStats) sample() Sample {
 	s := newSample()
 	s.Running = true
-	for _, stat := range reply.Stats {
+	for _, stat := range a.Stats {
 		if value, ok := stat.Value.(float64); ok {
 			s.Values[stat.Name] = value
 		}
 		for _, named := range stat.Histograms {
 			var h histogram
 			for _, bucket := range named.Buckets {
-				h.upTo(bucket.Bound, bucket.Cumulative)
+				h.addBucket(bucket.Bound, bucket.Cumulative)
 			}
 			s.Latencies[named.Name] = h.Latency
 		}
 	}
-	return s, nil
+	return s
 }

@@ -33,7 +33,9 @@ func (s Source) Watch(ctx context.Context, backend spec.Backend, report discover
 	for {
 		l := &lookup{ctx: ctx, config: &dns.ClientConfig{}, servers: s.Servers, ttl: maxTTL}
 		instances, err := l.instances(backend)
-		if report(instances, err); err != nil || len(instances) == 0 {
+		report(instances, err)
+
+		if err != nil || len(instances) == 0 {
 			l.ttl = retryAfter
 		}
 		select {
@@ -49,7 +51,7 @@ type lookup struct {
 	ctx     context.Context
 	config  *dns.ClientConfig
 	servers []string
-	ttl     time.Duration // The least so far.
+	ttl     time.Duration // The shortest TTL of the answers so far.
 }
 
 func (l *lookup) instances(backend spec.Backend) (all []discovery.Instance, err error) {
@@ -79,7 +81,7 @@ func (l *lookup) services(name string) (all []discovery.Instance, err error) {
 	}
 	for _, record := range records {
 		service := record.(*dns.SRV)
-		if service.Target == "." { // It says that there is no such service.
+		if service.Target == "." { // The target "." means that there is no such service.
 			continue
 		}
 		addresses, err := l.addresses(service.Target)
@@ -88,19 +90,27 @@ func (l *lookup) services(name string) (all []discovery.Instance, err error) {
 		}
 		for _, address := range addresses {
 			all = append(all, discovery.Instance{
-				ID: service.Target, Address: net.JoinHostPort(address.String(), strconv.Itoa(int(service.Port))), Weight: uint32(service.Weight), Priority: service.Priority,
+				ID:       service.Target,
+				Address:  net.JoinHostPort(address.String(), strconv.Itoa(int(service.Port))),
+				Weight:   uint32(service.Weight),
+				Priority: service.Priority,
 			})
 		}
 	}
 	return all, nil
 }
 
-var hostsFile = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported }}
+// hostsFile is a resolver that cannot reach a server, so it answers only from the hosts file.
+var hostsFile = &net.Resolver{
+	PreferGo: true,
+	Dial:     func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported },
+}
 
 // addresses prefers IPv4: a host that has both kinds is one instance, and not every proxy has IPv6.
 func (l *lookup) addresses(host string) (addresses []netip.Addr, err error) {
 	for _, network := range []string{"ip4", "ip6"} {
-		if addresses, err = hostsFile.LookupNetIP(l.ctx, network, host); err == nil { // It also takes an IP address.
+		addresses, err = hostsFile.LookupNetIP(l.ctx, network, host) // The host may also be an IP address.
+		if err == nil {
 			l.ttl = min(l.ttl, retryAfter)
 			return addresses, nil
 		}
@@ -114,27 +124,25 @@ func (l *lookup) addresses(host string) (addresses []netip.Addr, err error) {
 	return addresses, err
 }
 
-// search returns the records of the first name of the search list that has any, of the first type that it has.
+// search tries each name of the search list, and for each name each type. It returns the first records that it finds.
 func (l *lookup) search(name string, types ...uint16) ([]dns.RR, error) {
 	if len(l.servers) == 0 {
-		var err error
-		if l.config, err = dns.ClientConfigFromFile("/etc/resolv.conf"); err != nil {
-			return nil, fmt.Errorf("%w; name a DNS server with serve --dns", err)
-		}
-		for _, server := range l.config.Servers {
-			l.servers = append(l.servers, net.JoinHostPort(server, l.config.Port))
+		if err := l.readResolvConf(); err != nil {
+			return nil, err
 		}
 	}
+
 	for _, candidate := range l.config.NameList(name) {
 		for _, kind := range types {
 			answer, err := l.ask(candidate, kind)
 			if err != nil {
 				return nil, fmt.Errorf("look up %s %s: %w", dns.TypeToString[kind], candidate, err)
 			}
-			for _, record := range answer { // Aliases run out too.
+			for _, record := range answer { // The TTL of an alias counts too.
 				l.ttl = min(l.ttl, time.Duration(record.Header().Ttl)*time.Second)
 			}
-			if answer = slices.DeleteFunc(answer, func(r dns.RR) bool { return r.Header().Rrtype != kind }); len(answer) > 0 {
+			answer = slices.DeleteFunc(answer, func(r dns.RR) bool { return r.Header().Rrtype != kind })
+			if len(answer) > 0 {
 				return answer, nil
 			}
 		}
@@ -143,21 +151,43 @@ func (l *lookup) search(name string, types ...uint16) ([]dns.RR, error) {
 	return nil, nil
 }
 
+func (l *lookup) readResolvConf() error {
+	config, err := dns.ClientConfigFromFile("/etc/resolv.conf")
+	if err != nil {
+		return fmt.Errorf("%w; name a DNS server with serve --dns", err)
+	}
+	l.config = config
+	for _, server := range config.Servers {
+		l.servers = append(l.servers, net.JoinHostPort(server, config.Port))
+	}
+	return nil
+}
+
+// ask returns the answer of the first server that gives one, or else the last server's error.
 func (l *lookup) ask(name string, kind uint16) ([]dns.RR, error) {
-	question, err := new(dns.Msg).SetQuestion(name, kind), errors.New("/etc/resolv.conf names no server")
+	question := new(dns.Msg).SetQuestion(name, kind)
+	lastErr := errors.New("/etc/resolv.conf names no server")
 	for _, server := range l.servers {
-		var reply *dns.Msg
-		reply, _, err = (&dns.Client{Timeout: queryTimeout}).ExchangeContext(l.ctx, question, server)
-		if reply != nil && reply.Truncated {
-			reply, _, err = (&dns.Client{Timeout: queryTimeout, Net: "tcp"}).ExchangeContext(l.ctx, question, server)
-		}
+		reply, err := l.exchange(question, server)
 		switch {
 		case err != nil:
+			lastErr = err
 		case reply.Rcode == dns.RcodeSuccess || reply.Rcode == dns.RcodeNameError:
 			return reply.Answer, nil
 		default:
-			err = fmt.Errorf("%s answered %s", server, dns.RcodeToString[reply.Rcode])
+			lastErr = fmt.Errorf("%s answered %s", server, dns.RcodeToString[reply.Rcode])
 		}
 	}
-	return nil, err
+	return nil, lastErr
+}
+
+// exchange asks over UDP, and again over TCP if the reply was truncated.
+func (l *lookup) exchange(question *dns.Msg, server string) (*dns.Msg, error) {
+	udp := dns.Client{Timeout: queryTimeout}
+	reply, _, err := udp.ExchangeContext(l.ctx, question, server)
+	if reply != nil && reply.Truncated {
+		tcp := dns.Client{Timeout: queryTimeout, Net: "tcp"}
+		reply, _, err = tcp.ExchangeContext(l.ctx, question, server)
+	}
+	return reply, err
 }

@@ -24,8 +24,8 @@ import (
 
 const (
 	retryAfter = 2 * time.Second
-	// pause lets a burst of events cost one pass over the slices.
-	pause = 50 * time.Millisecond
+	// batchPause lets a burst of events cost one pass over the slices.
+	batchPause = 50 * time.Millisecond
 )
 
 // Source is one cluster. Its zero value finds the cluster as kubectl does, or from within a pod.
@@ -45,20 +45,62 @@ type podWatch struct {
 
 // Watch reports a backend's instances at each change, until ctx ends.
 func (s *Source) Watch(ctx context.Context, backend spec.Backend, report discovery.Report) {
-	for ; ctx.Err() == nil; time.Sleep(retryAfter) {
-		if err := s.watch(ctx, *backend.Kubernetes, report); err != nil {
-			report(nil, fmt.Errorf("watch the EndpointSlices of %s/%s: %w", backend.Kubernetes.Namespace, backend.Kubernetes.Service, err))
+	target := *backend.Kubernetes
+	for ctx.Err() == nil {
+		if err := s.watch(ctx, target, report); err != nil {
+			report(nil, fmt.Errorf("watch the EndpointSlices of %s/%s: %w", target.Namespace, target.Service, err))
 		}
+		time.Sleep(retryAfter)
 	}
 }
 
-// watch goes on until the first failure. An informer would hide that, and go on with a cache that is out of date.
+// watch reports the instances until the first failure.
 func (s *Source) watch(ctx context.Context, target spec.Kubernetes, report discovery.Report) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	list, err := s.listWatch(discoveryv1.SchemeGroupVersion, "endpointslices", target.Namespace, discoveryv1.LabelServiceName+"="+target.Service)
+
+	endpointSlices, err := s.sliceInformer(target, fail)
 	if err != nil {
 		return err
+	}
+	pods, err := s.watchPods(ctx, target.Namespace)
+	if err != nil {
+		return err
+	}
+
+	changed := make(chan struct{}, 1)
+	for _, informer := range []cache.SharedIndexInformer{endpointSlices, pods} {
+		handler, err := informer.AddEventHandler(signalOnChange(changed))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = informer.RemoveEventHandler(handler) }()
+	}
+
+	// The pods only add detail to the instances, so nothing waits for them.
+	go endpointSlices.RunWithContext(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), endpointSlices.HasSynced) {
+		return context.Cause(ctx)
+	}
+
+	for ctx.Err() == nil {
+		report(instances(target, endpointSlices.GetStore().List(), pods.GetStore()))
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		time.Sleep(batchPause)
+	}
+	return context.Cause(ctx)
+}
+
+// sliceInformer returns an informer for a Service's EndpointSlices that calls fail at each failure.
+// By default an informer hides failures, and goes on with a cache that is out of date.
+func (s *Source) sliceInformer(target spec.Kubernetes, fail func(error)) (cache.SharedIndexInformer, error) {
+	selector := discoveryv1.LabelServiceName + "=" + target.Service
+	list, err := s.listWatch(discoveryv1.SchemeGroupVersion, "endpointslices", target.Namespace, selector)
+	if err != nil {
+		return nil, err
 	}
 	open := list.WatchFuncWithContext
 	list.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -68,39 +110,27 @@ func (s *Source) watch(ctx context.Context, target spec.Kubernetes, report disco
 		}
 		return events, err
 	}
-	slices := cache.NewSharedIndexInformer(listThenWatch{list}, &discoveryv1.EndpointSlice{}, 0, nil)
-	if err := slices.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { fail(err) }); err != nil {
-		return err
-	}
-	pods, err := s.joinPods(ctx, target.Namespace)
-	if err != nil {
-		return err
-	}
 
-	changed := make(chan struct{}, 1)
-	wake := func(any) {
+	informer := cache.NewSharedIndexInformer(listThenWatch{list}, &discoveryv1.EndpointSlice{}, 0, nil)
+	if err := informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { fail(err) }); err != nil {
+		return nil, err
+	}
+	return informer, nil
+}
+
+// signalOnChange returns a handler that sends on changed at each event, and never blocks.
+func signalOnChange(changed chan<- struct{}) cache.ResourceEventHandler {
+	signal := func(any) {
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
 	}
-	for _, informer := range []cache.SharedIndexInformer{slices, pods} {
-		handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: wake, DeleteFunc: wake, UpdateFunc: func(_, now any) { wake(now) }})
-		if err != nil {
-			return err
-		}
-		defer func() { _ = informer.RemoveEventHandler(handler) }()
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc:    signal,
+		DeleteFunc: signal,
+		UpdateFunc: func(_, updated any) { signal(updated) },
 	}
-	go slices.RunWithContext(ctx)
-	// The pods only add to what is shown, so nothing waits for them.
-	for synced := cache.WaitForCacheSync(ctx.Done(), slices.HasSynced); synced && ctx.Err() == nil; time.Sleep(pause) {
-		report(instances(target, slices.GetStore().List(), pods.GetStore()))
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
-	return context.Cause(ctx)
 }
 
 // listThenWatch turns off streaming lists, whose failures the informer retries in silence.
@@ -108,8 +138,8 @@ type listThenWatch struct{ *cache.ListWatch }
 
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
-// joinPods returns the pods of a namespace, which are watched until the last user's ctx ends.
-func (s *Source) joinPods(ctx context.Context, namespace string) (cache.SharedIndexInformer, error) {
+// watchPods returns the pods of a namespace, which are watched until the last user's ctx ends.
+func (s *Source) watchPods(ctx context.Context, namespace string) (cache.SharedIndexInformer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w := s.pods[namespace]
@@ -120,7 +150,7 @@ func (s *Source) joinPods(ctx context.Context, namespace string) (cache.SharedIn
 		}
 		running, stop := context.WithCancel(context.Background())
 		w = &podWatch{SharedIndexInformer: cache.NewSharedIndexInformer(listThenWatch{list}, &corev1.Pod{}, 0, nil), stop: stop}
-		_ = w.SetTransform(slim) // It fails only once the informer runs.
+		_ = w.SetTransform(trimPod) // It fails only once the informer runs.
 		go w.RunWithContext(running)
 		if s.pods == nil {
 			s.pods = map[string]*podWatch{}
@@ -131,7 +161,8 @@ func (s *Source) joinPods(ctx context.Context, namespace string) (cache.SharedIn
 	context.AfterFunc(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if w.users--; w.users == 0 {
+		w.users--
+		if w.users == 0 {
 			w.stop()
 			delete(s.pods, namespace)
 		}
@@ -139,7 +170,7 @@ func (s *Source) joinPods(ctx context.Context, namespace string) (cache.SharedIn
 	return w, nil
 }
 
-// listWatch knows only the two types, which keeps the rest of the API out of the binary.
+// listWatch lists and watches one resource. Its client knows only two API groups, which keeps the others out of the binary.
 func (s *Source) listWatch(version schema.GroupVersion, resource, namespace, selector string) (*cache.ListWatch, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.Kubeconfig
@@ -148,16 +179,22 @@ func (s *Source) listWatch(version schema.GroupVersion, resource, namespace, sel
 		return nil, fmt.Errorf("%w; check serve --kubeconfig", err)
 	}
 	types := runtime.NewScheme()
-	if err := (&runtime.SchemeBuilder{corev1.AddToScheme, discoveryv1.AddToScheme}).AddToScheme(types); err != nil {
+	groups := runtime.SchemeBuilder{corev1.AddToScheme, discoveryv1.AddToScheme}
+	if err := groups.AddToScheme(types); err != nil {
 		return nil, err
 	}
-	config.GroupVersion, config.APIPath, config.NegotiatedSerializer = &version, "/apis", serializer.NewCodecFactory(types).WithoutConversion()
-	if config.UserAgent = "controlplane"; version.Group == "" {
+
+	config.GroupVersion = &version
+	config.NegotiatedSerializer = serializer.NewCodecFactory(types).WithoutConversion()
+	config.UserAgent = "controlplane"
+	config.APIPath = "/apis"
+	if version.Group == "" {
 		config.APIPath = "/api"
 	}
 	client, err := rest.RESTClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	return cache.NewFilteredListWatchFromClient(client, resource, namespace, func(o *metav1.ListOptions) { o.LabelSelector = selector }), nil
+	filter := func(options *metav1.ListOptions) { options.LabelSelector = selector }
+	return cache.NewFilteredListWatchFromClient(client, resource, namespace, filter), nil
 }

@@ -16,7 +16,7 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// instances joins a Service's slices. A dual-stack Service lists each pod twice, and then IPv4 counts.
+// instances joins a Service's slices. A dual-stack Service lists each pod twice, and then only the IPv4 addresses are used.
 func instances(target spec.Kubernetes, objects []any, pods cache.Store) ([]discovery.Instance, error) {
 	byFamily := map[discoveryv1.AddressType][]discovery.Instance{}
 	var offered []string
@@ -28,35 +28,57 @@ func instances(target spec.Kubernetes, objects []any, pods cache.Store) ([]disco
 				offered = append(offered, names...)
 				continue
 			}
-			i := discovery.Instance{Address: net.JoinHostPort(endpoint.Addresses[0], port), Zone: ptr.Deref(endpoint.Zone, ""), Unready: unready(endpoint.Conditions)}
-			if ref := endpoint.TargetRef; ref != nil {
-				i.ID = string(ref.UID)
-				if pod, found, _ := pods.GetByKey(target.Namespace + "/" + ref.Name); found && pod.(*corev1.Pod).UID == ref.UID {
-					describe(&i, pod.(*corev1.Pod))
-				}
-			}
-			byFamily[slice.AddressType] = append(byFamily[slice.AddressType], i)
+			byFamily[slice.AddressType] = append(byFamily[slice.AddressType], instanceOf(endpoint, port, target.Namespace, pods))
 		}
 	}
+
 	for _, family := range []discoveryv1.AddressType{discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6} {
 		if len(byFamily[family]) > 0 {
 			return byFamily[family], nil
 		}
 	}
-	if slices.Sort(offered); len(offered) > 0 {
-		return nil, fmt.Errorf("set port to one of those that %s/%s has: %s", target.Namespace, target.Service, spec.List(slices.Compact(offered)))
+	if len(offered) == 0 {
+		return nil, nil
 	}
-	return nil, nil
+	slices.Sort(offered)
+	ports := spec.List(slices.Compact(offered))
+	return nil, fmt.Errorf("set port to one of those that %s/%s has: %s", target.Namespace, target.Service, ports)
 }
 
-// portOf returns the number of the wanted port, which can differ between slices, or else the ports that there are.
+func instanceOf(endpoint discoveryv1.Endpoint, port, namespace string, pods cache.Store) discovery.Instance {
+	i := discovery.Instance{
+		Address: net.JoinHostPort(endpoint.Addresses[0], port),
+		Zone:    ptr.Deref(endpoint.Zone, ""),
+		Unready: unready(endpoint.Conditions),
+	}
+	ref := endpoint.TargetRef
+	if ref == nil {
+		return i
+	}
+
+	i.ID = string(ref.UID)
+	object, found, _ := pods.GetByKey(namespace + "/" + ref.Name)
+	if !found {
+		return i
+	}
+	if pod := object.(*corev1.Pod); pod.UID == ref.UID {
+		addPodStatus(&i, pod)
+	}
+	return i
+}
+
+// portOf returns the number of the wanted port, which can differ between slices. If there is no such port, it lists the slice's ports.
 func portOf(slice *discoveryv1.EndpointSlice, wanted string) (number string, offered []string) {
 	for _, port := range slice.Ports {
-		name, number := ptr.Deref(port.Name, ""), strconv.Itoa(int(ptr.Deref(port.Port, 0)))
 		if ptr.Deref(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP || port.Port == nil {
 			continue
 		}
-		if wanted == "" && len(slice.Ports) == 1 || wanted != "" && (wanted == name || wanted == number) {
+		name := ptr.Deref(port.Name, "")
+		number := strconv.Itoa(int(*port.Port))
+
+		isOnlyPort := wanted == "" && len(slice.Ports) == 1
+		isWanted := wanted != "" && (wanted == name || wanted == number)
+		if isOnlyPort || isWanted {
 			return number, nil
 		}
 		offered = append(offered, fmt.Sprintf("%q (%s)", name, number))
@@ -75,7 +97,7 @@ func unready(c discoveryv1.EndpointConditions) string {
 	return ""
 }
 
-func describe(i *discovery.Instance, pod *corev1.Pod) {
+func addPodStatus(i *discovery.Instance, pod *corev1.Pod) {
 	restarts := 0
 	for _, container := range pod.Status.ContainerStatuses {
 		restarts += int(container.RestartCount)
@@ -85,11 +107,12 @@ func describe(i *discovery.Instance, pod *corev1.Pod) {
 			i.Dead = fmt.Sprintf("the container %s of %s has ended: %s", container.Name, pod.Name, ended.Reason)
 		}
 	}
-	i.Restarts, i.Alive = &restarts, len(pod.Status.ContainerStatuses) > 0 && i.Dead == ""
+	i.Restarts = &restarts
+	i.Alive = len(pod.Status.ContainerStatuses) > 0 && i.Dead == ""
 }
 
-// slim keeps of a pod only what describe reads.
-func slim(object any) (any, error) {
+// trimPod keeps only the fields that addPodStatus reads, to save memory.
+func trimPod(object any) (any, error) {
 	pod, ok := object.(*corev1.Pod)
 	if !ok {
 		return object, nil

@@ -26,28 +26,29 @@ import (
 )
 
 const (
-	retryAfter    = 2 * time.Second
-	pulseInterval = time.Second
-	connectPause  = 250 * time.Millisecond
-	timeout       = 3 * time.Second
+	retryAfter     = 2 * time.Second
+	healthInterval = time.Second
+	connectPause   = 250 * time.Millisecond
+	timeout        = 3 * time.Second
 )
 
-// Source reads password files with Read.
+// Source watches services in Nacos. It calls Read to read a password file.
 type Source struct {
 	Read func(path string) ([]byte, error)
 }
 
 // Watch reports a backend's instances at each change, until ctx ends.
 func (s Source) Watch(ctx context.Context, backend spec.Backend, report discovery.Report) {
-	for ; ctx.Err() == nil; time.Sleep(retryAfter) {
+	for ctx.Err() == nil {
 		if err := s.watch(ctx, *backend.Nacos, report); err != nil {
 			report(nil, fmt.Errorf("subscribe to %s at %s: %w", backend.Nacos.Service, backend.Nacos.Server, err))
 		}
+		time.Sleep(retryAfter)
 	}
 }
 
-// watch goes on until the connection fails. The SDK would go on with its cache,
-// and after a restart of Nacos with a login that no longer counts.
+// watch reports the instances until the connection fails. The SDK alone would go on
+// with its cached list, and after a restart of Nacos with a login that is no longer valid.
 func (s Source) watch(ctx context.Context, target spec.Nacos, report discovery.Report) error {
 	scratch, err := os.MkdirTemp("", "controlplane-nacos-") // The SDK insists on a folder for its log and cache.
 	if err != nil {
@@ -62,26 +63,32 @@ func (s Source) watch(ctx context.Context, target spec.Nacos, report discovery.R
 
 	// The SDK sorts its lists in place, at the next push and when it repeats its subscriptions just after
 	// it has connected. So a list is read only in the callback, and the subscription comes a moment later.
-	if time.Sleep(connectPause); !client.ServerHealthy() {
+	time.Sleep(connectPause)
+	if !client.ServerHealthy() {
 		return errors.New("there is no connection; check the server and its gRPC port")
 	}
+
 	var answer atomic.Pointer[[]discovery.Instance]
 	changed := make(chan struct{}, 1)
-	if err := client.Subscribe(&vo.SubscribeParam{ServiceName: target.Service, GroupName: target.Group, SubscribeCallback: func(hosts []model.Instance, _ error) {
+	onPush := func(hosts []model.Instance, _ error) {
 		answer.Store(new(instances(hosts)))
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
-	}}); err != nil {
+	}
+	subscription := &vo.SubscribeParam{ServiceName: target.Service, GroupName: target.Group, SubscribeCallback: onPush}
+	if err := client.Subscribe(subscription); err != nil {
 		return fmt.Errorf("%w; check the server, its gRPC port and the login", err)
 	}
-	for pulse := time.Tick(pulseInterval); client.ServerHealthy(); {
+
+	tick := time.Tick(healthInterval)
+	for client.ServerHealthy() {
 		select {
 		case <-changed:
 			report(*answer.Load(), nil)
-		case <-pulse:
-			if answer.Load() == nil { // The SDK keeps a refusal to itself.
+		case <-tick:
+			if answer.Load() == nil { // The SDK does not report a refusal.
 				return errors.New("it was refused; check the login and its permissions")
 			}
 		case <-ctx.Done():
@@ -93,9 +100,15 @@ func (s Source) watch(ctx context.Context, target spec.Nacos, report discovery.R
 
 func (s Source) connect(target spec.Nacos, scratch string) (naming_client.INamingClient, error) {
 	config := constant.ClientConfig{
-		NamespaceId: target.Namespace, Username: target.Username, TimeoutMs: uint64(timeout.Milliseconds()),
-		CacheDir: scratch, LogDir: scratch, LogLevel: "error", LogRollingConfig: &constant.ClientLogRollingConfig{MaxSize: 1, MaxBackups: 1},
-		NotLoadCacheAtStart: true, UpdateCacheWhenEmpty: true, // Whether to believe an empty answer is the catalog's call.
+		NamespaceId:          target.Namespace,
+		Username:             target.Username,
+		TimeoutMs:            uint64(timeout.Milliseconds()),
+		CacheDir:             scratch,
+		LogDir:               scratch,
+		LogLevel:             "error",
+		LogRollingConfig:     &constant.ClientLogRollingConfig{MaxSize: 1, MaxBackups: 1},
+		NotLoadCacheAtStart:  true,
+		UpdateCacheWhenEmpty: true, // The catalog decides whether to accept an empty answer.
 	}
 	if target.PasswordFile != "" {
 		password, err := s.Read(target.PasswordFile)
@@ -123,8 +136,11 @@ func instances(hosts []model.Instance) []discovery.Instance {
 	all := make([]discovery.Instance, len(hosts))
 	for n, host := range hosts {
 		i := discovery.Instance{
-			ID: host.InstanceId, Address: net.JoinHostPort(host.Ip, strconv.FormatUint(host.Port, 10)), Zone: host.ClusterName,
-			Weight: uint32(math.Round(max(host.Weight, 0) / largest * 1000)), Alive: host.Healthy,
+			ID:      host.InstanceId,
+			Address: net.JoinHostPort(host.Ip, strconv.FormatUint(host.Port, 10)),
+			Zone:    host.ClusterName,
+			Weight:  uint32(math.Round(max(host.Weight, 0) / largest * 1000)),
+			Alive:   host.Healthy,
 		}
 		switch {
 		case !host.Healthy:
