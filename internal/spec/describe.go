@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,11 +10,16 @@ import (
 // Describe says what changes in the operator's words, a line for each item or field.
 func (d Delta) Describe() []string {
 	lines := describe("listener", d.Listeners, func(l Listener) string { return "on " + l.Address })
+	if d.ListenerOrder.changed() {
+		order := d.ListenerOrder.common()
+		before, after := strings.Join(order.Before, ", "), strings.Join(order.After, ", ")
+		lines = append(lines, fmt.Sprintf("change the order of the listeners from %s to %s", before, after))
+	}
 	lines = append(lines, describe("service", d.Services, func(s Service) string {
 		return fmt.Sprintf("for %s at %s, with backends %s", List(s.Hosts), s.Prefix, List(Names(s.Backends)))
 	})...)
 	if edit := d.Settings[settingsKey]; edit.Before != nil && edit.After != nil {
-		lines = append(lines, fieldChanges("", generic(edit.Before), generic(edit.After))...)
+		lines = append(lines, fieldChanges("", toRaw(edit.Before), toRaw(edit.After))...)
 	}
 	return lines
 }
@@ -29,7 +33,7 @@ func describe[T any](kind string, edits map[string]Edit[T], summary func(T) stri
 		case edit.After == nil:
 			lines = append(lines, fmt.Sprintf("remove %s %s %s", kind, name, summary(*edit.Before)))
 		default:
-			for _, change := range fieldChanges("", generic(edit.Before), generic(edit.After)) {
+			for _, change := range fieldChanges("", toRaw(edit.Before), toRaw(edit.After)) {
 				lines = append(lines, fmt.Sprintf("%s %s: %s", kind, name, change))
 			}
 		}
@@ -59,14 +63,9 @@ func fieldChanges(field string, before, after any) []string {
 	return []string{fmt.Sprintf("change %s from %s to %s", field, brief(before), brief(after))}
 }
 
-func generic(value any) (decoded any) {
-	_ = json.Unmarshal(encode(value), &decoded) // It reads what was just written.
-	return decoded
-}
-
 func brief(value any) string {
 	const most = 300
-	text := []rune(string(encode(value)))
+	text := []rune(string(toJSON(value)))
 	if len(text) > most {
 		return string(text[:most]) + "…"
 	}
@@ -99,8 +98,8 @@ func (d Delta) Warnings(s State, next *Config) []string {
 		if !same(before.Health, after.Health) && after.CheckedBy(ByProxy) {
 			warnings = append(warnings, fmt.Sprintf("service %s: if its instances fail the proxies' new checks, users get 503 at once", name))
 		}
-		if previous := s.Traffic[name].Previous; before.lacks(previous) == "" && after.lacks(previous) != "" {
-			warnings = append(warnings, fmt.Sprintf("service %s: without %s, its last switch cannot be rolled back", name, after.lacks(previous)))
+		if previous := s.Traffic[name].Previous; before.missingBackend(previous) == "" && after.missingBackend(previous) != "" {
+			warnings = append(warnings, fmt.Sprintf("service %s: without %s, its last switch cannot be rolled back", name, after.missingBackend(previous)))
 		}
 	}
 	return warnings

@@ -58,7 +58,7 @@ func (s *Service) normalize(name string, listeners []string) {
 	s.Protocol = cmp.Or(Protocol(strings.ToLower(string(s.Protocol))), HTTP)
 	each(s.RetryOn, strings.ToLower)
 	if s.Retries > 0 && len(s.RetryOn) == 0 {
-		s.RetryOn = safeRetries
+		s.RetryOn = slices.Clone(safeRetries)
 	}
 	s.normalizeBalance()
 	if s.Health != nil {

@@ -96,7 +96,7 @@ func (s State) WithFallback(service string, weights Weights) State {
 // Retreat makes a service's fallback, if it has one to go to, what a rollback restores.
 func (s State) Retreat(service string) State {
 	traffic := s.Traffic[service]
-	if traffic.Fallback == nil || maps.Equal(traffic.Fallback, traffic.Weights) || s.Config.Services[service].lacks(traffic.Fallback) != "" {
+	if traffic.Fallback == nil || maps.Equal(traffic.Fallback, traffic.Weights) || s.Config.Services[service].missingBackend(traffic.Fallback) != "" {
 		return s
 	}
 	traffic.Previous = traffic.Fallback
@@ -126,13 +126,13 @@ func (s State) Apply(config *Config) (State, error) {
 		if !ok {
 			traffic = Traffic{Weights: Weights{service.Initial: 100}}
 		}
-		if gone := service.lacks(traffic.Weights); gone != "" {
+		if gone := service.missingBackend(traffic.Weights); gone != "" {
 			return s, fmt.Errorf("the backend %s of %s is live, and an apply never moves traffic; switch away from it before you remove it", gone, name)
 		}
 		next.Traffic[name] = traffic
 	}
 	for _, name := range Names(s.Traffic) {
-		if canary := s.Traffic[name].Canary(); canary != "" && config.Services[name].lacks(Weights{canary: 1}) != "" {
+		if canary := s.Traffic[name].Canary(); canary != "" && config.Services[name].missingBackend(Weights{canary: 1}) != "" {
 			return s, fmt.Errorf("the backend %s of %s has a share of the traffic, and an apply never moves traffic; finish or abort its rollout first", canary, name)
 		}
 	}
@@ -142,10 +142,10 @@ func (s State) Apply(config *Config) (State, error) {
 // RemovedPrevious returns a backend that a rollback of the service would need
 // and the config no longer has, or "".
 func (s State) RemovedPrevious(service string) string {
-	return s.Config.Services[service].lacks(s.Traffic[service].Previous)
+	return s.Config.Services[service].missingBackend(s.Traffic[service].Previous)
 }
 
-func (s Service) lacks(weights Weights) string {
+func (s Service) missingBackend(weights Weights) string {
 	for _, name := range Names(weights) {
 		if _, ok := s.Backends[name]; !ok {
 			return name

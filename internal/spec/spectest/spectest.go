@@ -42,7 +42,7 @@ func drawListeners(t *rapid.T) []string {
 	if rapid.Bool().Draw(t, "side") {
 		listeners = append(listeners, "{name: side, address: ':81', "+pick(t, "groups: [edge]", "trusted_hops: 1")+"}")
 	}
-	return listeners
+	return rapid.Permutation(listeners).Draw(t, "order")
 }
 
 func drawService(t *rapid.T, name string) string {
