@@ -1,5 +1,5 @@
 // Package certs reads certificates and keys from disk, and refuses the ones
-// that Envoy would. No error of this package quotes a file's content.
+// that Envoy would refuse. No error of this package quotes a file's content.
 package certs
 
 import (
@@ -21,7 +21,10 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-const maxFileSize = 2 << 20
+const (
+	maxFileSize   = 2 << 20
+	byteOrderMark = "\ufeff"
+)
 
 // Dir is the folder that relative paths start from.
 type Dir string
@@ -33,30 +36,37 @@ func (d Dir) Load(secret spec.Secret) (spec.PEM, error) {
 	if err != nil {
 		return spec.PEM{}, err
 	}
-	chain, err := parse(text)
+	chain, err := parseChain(text)
 	if err != nil {
 		return spec.PEM{}, fmt.Errorf("%s: %w", secret.Cert, err)
 	}
+
 	var loaded spec.PEM
 	for _, cert := range chain {
 		loaded.Cert = append(loaded.Cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
 	}
+
+	leaf := chain[0]
 	for _, host := range secret.Hosts {
-		if chain[0].VerifyHostname(strings.Replace(host, "*", "any", 1)) != nil {
-			return spec.PEM{}, fmt.Errorf("%s is not valid for %s; it names %q", secret.Cert, host, chain[0].DNSNames)
+		exampleName := strings.Replace(host, "*", "any", 1) // VerifyHostname takes no wildcard.
+		if leaf.VerifyHostname(exampleName) != nil {
+			return spec.PEM{}, fmt.Errorf("%s is not valid for %s; it names %q", secret.Cert, host, leaf.DNSNames)
 		}
 	}
+
 	if secret.Key != "" {
-		loaded.Key, err = d.key(secret.Files, loaded.Cert)
+		loaded.Key, err = d.loadKey(secret.Files, loaded.Cert)
 	}
 	return loaded, err
 }
 
-func (d Dir) key(files spec.Files, chain []byte) ([]byte, error) {
+// loadKey reads the private key of a chain, and returns the key as PKCS #8.
+func (d Dir) loadKey(files spec.Files, chain []byte) ([]byte, error) {
 	text, err := d.Read(files.Key)
 	if err != nil {
 		return nil, err
 	}
+
 	pair, err := tls.X509KeyPair(chain, text)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not the unencrypted key of %s: %w", files.Key, files.Cert, err)
@@ -64,6 +74,7 @@ func (d Dir) key(files spec.Files, chain []byte) ([]byte, error) {
 	if !envoyAccepts(pair.PrivateKey) {
 		return nil, fmt.Errorf("%s: Envoy takes only RSA keys of 2048 bits or more, and ECDSA keys on P-256, P-384 or P-521", files.Key)
 	}
+
 	der, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
 	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
 }
@@ -83,6 +94,7 @@ func (d Dir) Read(path string) ([]byte, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(string(d), path)
 	}
+
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
@@ -90,11 +102,15 @@ func (d Dir) Read(path string) ([]byte, error) {
 	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
 		return nil, fmt.Errorf("%s is not a plain file of at most %d MiB", path, maxFileSize>>20)
 	}
+
 	text, err := os.ReadFile(path)
-	return bytes.TrimPrefix(text, []byte("\ufeff")), err
+	return bytes.TrimPrefix(text, []byte(byteOrderMark)), err
 }
 
-func parse(text []byte) (chain []*x509.Certificate, err error) {
+// parseChain returns the certificates in a PEM file, and ignores its other blocks.
+func parseChain(text []byte) ([]*x509.Certificate, error) {
+	var chain []*x509.Certificate
+	var afterLastCert []byte
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type != "CERTIFICATE" {
 			continue
@@ -104,28 +120,31 @@ func parse(text []byte) (chain []*x509.Certificate, err error) {
 			return nil, err
 		}
 		chain = append(chain, cert)
-		text = rest
+		afterLastCert = rest
 	}
+
 	if len(chain) == 0 {
 		return nil, errors.New("holds no PEM certificate")
 	}
-	if bytes.Contains(text, []byte("BEGIN CERTIFICATE")) {
+	if bytes.Contains(afterLastCert, []byte("BEGIN CERTIFICATE")) {
 		return nil, errors.New("its last certificate is cut short")
 	}
 	return chain, nil
 }
 
-// Expiry returns when a loaded secret stops working: a chain with its leaf,
-// and a CA bundle with the last of its roots.
+// Expiry returns when a loaded secret stops working. A chain expires when its
+// leaf does, and a CA bundle when the last of its roots does.
 func Expiry(loaded spec.PEM) time.Time {
-	chain, err := parse(loaded.Cert)
+	chain, err := parseChain(loaded.Cert)
 	if err != nil {
 		return time.Time{}
 	}
 	if len(loaded.Key) > 0 {
 		return chain[0].NotAfter
 	}
-	return slices.MaxFunc(chain, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+
+	last := slices.MaxFunc(chain, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+	return last.NotAfter
 }
 
 // Pool reads a CA bundle.

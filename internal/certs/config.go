@@ -10,7 +10,7 @@ import (
 // Check is a [spec.Check] for the files that a config names.
 func (d Dir) Check(config *spec.Config) spec.Problems {
 	var problems spec.Problems
-	for secret, result := range d.each(config) {
+	for secret, result := range d.loadEach(config) {
 		if result.err != nil {
 			problems.Addf(secret.Field, "%v", result.err)
 		}
@@ -18,37 +18,46 @@ func (d Dir) Check(config *spec.Config) spec.Problems {
 	return problems
 }
 
-// LoadAll reads the files that a config names. Files count as failed if they fail any one of their uses.
+// LoadAll reads the files that a config names. Files that fail for any one of their uses count as failed, and not as loaded.
 func (d Dir) LoadAll(config *spec.Config) (loaded map[spec.Files]spec.PEM, failed map[spec.Files]error) {
-	loaded, failed = map[spec.Files]spec.PEM{}, map[spec.Files]error{}
-	for secret, result := range d.each(config) {
+	loaded = map[spec.Files]spec.PEM{}
+	failed = map[spec.Files]error{}
+	for secret, result := range d.loadEach(config) {
 		if result.err != nil {
 			failed[secret.Files] = result.err
+		} else {
+			loaded[secret.Files] = result.content
 		}
-		if loaded[secret.Files] = result.content; failed[secret.Files] != nil {
-			delete(loaded, secret.Files)
-		}
+	}
+
+	for files := range failed {
+		delete(loaded, files)
 	}
 	return loaded, failed
 }
 
-type result struct {
+type loadResult struct {
 	content spec.PEM
 	err     error
 }
 
-// each loads every secret of a config. A CA that a thousand services share is read once.
-func (d Dir) each(config *spec.Config) iter.Seq2[spec.Secret, result] {
-	return func(yield func(spec.Secret, result) bool) {
-		results := map[[3]string]result{}
+// loadEach loads every secret of a config. A CA that a thousand services share is read once.
+func (d Dir) loadEach(config *spec.Config) iter.Seq2[spec.Secret, loadResult] {
+	type cacheKey struct {
+		files spec.Files
+		hosts string
+	}
+
+	return func(yield func(spec.Secret, loadResult) bool) {
+		cache := map[cacheKey]loadResult{}
 		for _, secret := range config.Secrets() {
-			use := [3]string{secret.Cert, secret.Key, strings.Join(secret.Hosts, " ")}
-			r, ok := results[use]
+			key := cacheKey{files: secret.Files, hosts: strings.Join(secret.Hosts, " ")}
+			result, ok := cache[key]
 			if !ok {
-				r.content, r.err = d.Load(secret)
-				results[use] = r
+				result.content, result.err = d.Load(secret)
+				cache[key] = result
 			}
-			if !yield(secret, r) {
+			if !yield(secret, result) {
 				return
 			}
 		}

@@ -9,17 +9,24 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
+// reloadInterval is the least time between two reads of a key pair's files.
+const reloadInterval = time.Second
+
 // Server returns the TLS config of one of our own ports, or nil if no files are
-// named. With a clientCA, a certificate that a client offers must be signed by it.
+// named. If clientCA is set, a certificate that a client offers must be signed by that CA.
 func Server(files spec.Files, clientCA string) (*tls.Config, error) {
 	if files == (spec.Files{}) {
 		return nil, nil
 	}
-	current, err := renewing(files)
+
+	pair, err := newReloadingPair(files)
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current(), nil }}
+	config := &tls.Config{
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.current(), nil },
+	}
+
 	if clientCA != "" {
 		config.ClientAuth = tls.VerifyClientCertIfGiven
 		config.ClientCAs, err = Pool(clientCA)
@@ -30,37 +37,52 @@ func Server(files spec.Files, clientCA string) (*tls.Config, error) {
 // Client returns the TLS config for calling our ports. With no ca it trusts the system's roots.
 func Client(ca string, files spec.Files) (config *tls.Config, err error) {
 	config = &tls.Config{}
+
 	if files != (spec.Files{}) {
-		current, err := renewing(files)
+		pair, err := newReloadingPair(files)
 		if err != nil {
 			return nil, err
 		}
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return current(), nil }
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair.current(), nil }
 	}
+
 	if ca != "" {
 		config.RootCAs, err = Pool(ca)
 	}
 	return config, err
 }
 
-// renewing returns a function that gives the last good pair in the files. It
-// looks at them at most once a second.
-func renewing(files spec.Files) (func() *tls.Certificate, error) {
+// reloadingPair is a certificate and its key, which follow their files when those are renewed.
+type reloadingPair struct {
+	files spec.Files
+
+	mu       sync.Mutex
+	lastGood *tls.Certificate
+	readAt   time.Time
+}
+
+func newReloadingPair(files spec.Files) (*reloadingPair, error) {
 	if files.Cert == "" || files.Key == "" {
 		return nil, errors.New("a certificate and its key go together; name both")
 	}
+
 	pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
-	current, readAt := &pair, time.Now()
-	var mu sync.Mutex
-	return func() *tls.Certificate {
-		mu.Lock()
-		defer mu.Unlock()
-		if time.Since(readAt) > time.Second {
-			readAt = time.Now()
-			if renewed, err := tls.LoadX509KeyPair(files.Cert, files.Key); err == nil {
-				current = &renewed
-			}
+	if err != nil {
+		return nil, err
+	}
+	return &reloadingPair{files: files, lastGood: &pair, readAt: time.Now()}, nil
+}
+
+// current returns the last valid pair that the files have held.
+func (p *reloadingPair) current() *tls.Certificate {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	if time.Since(p.readAt) > reloadInterval {
+		p.readAt = time.Now()
+		if renewed, err := tls.LoadX509KeyPair(p.files.Cert, p.files.Key); err == nil {
+			p.lastGood = &renewed
 		}
-		return current
-	}, err
+	}
+	return p.lastGood
 }

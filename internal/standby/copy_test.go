@@ -13,7 +13,7 @@ import (
 )
 
 func TestACopyOfFormat1Loads(t *testing.T) {
-	view, err := load("testdata/format1", "default")
+	view, err := loadCopy("testdata/format1", "default")
 	require.NoError(t, err)
 	routes, _ := view.Types[snapshot.RDS].Find("book_routes")
 	assert.Equal(t, []string{"green_backend"}, routes.Uses)
@@ -31,7 +31,7 @@ func TestOnlyAWholeCopyOfThisGroupLoads(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, fileName), bytes.Replace(whole, []byte(c.from), []byte(c.to), 1), 0o600))
-		_, err := load(dir, "default")
+		_, err := loadCopy(dir, "default")
 		assert.ErrorContains(t, err, c.want)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// A backup is gzipped JSON lines: a header, then a record for each key. It says
-// nothing of bbolt or etcd, and gzip's trailer shows whether it is whole.
+// A backup is gzipped JSON lines: a header, then a record for each key. The format is
+// the same for bbolt and etcd, and gzip's trailer shows whether the file is complete.
 type (
 	backupHeader struct {
 		Format int `json:"controlplane_backup"`
@@ -30,9 +30,10 @@ const LocalPrefix = "local/"
 // writing them, since a slow reader would hold a transaction and stall commits.
 func (s *Store) Backup() ([]byte, error) {
 	var out bytes.Buffer
-	zip := gzip.NewWriter(&out)
-	lines := json.NewEncoder(zip)
-	_ = lines.Encode(backupHeader{Format}) // A buffer does not fail.
+	zipped := gzip.NewWriter(&out)
+	lines := json.NewEncoder(zipped)
+	_ = lines.Encode(backupHeader{Format: Format}) // A buffer does not fail.
+
 	err := s.engine.each(func(key string, value []byte) error {
 		if strings.HasPrefix(key, LocalPrefix) || key == formatKey {
 			return nil
@@ -43,7 +44,8 @@ func (s *Store) Backup() ([]byte, error) {
 		}
 		return lines.Encode(record)
 	})
-	err = errors.Join(err, zip.Close())
+
+	err = errors.Join(err, zipped.Close())
 	return out.Bytes(), err
 }
 
@@ -53,37 +55,56 @@ var ErrOccupied = errors.New("already holds a database")
 // Contents is all that a new database will hold.
 type Contents struct{ values map[string][]byte }
 
-// ReadBackup returns what a whole backup holds, with the extra values written over it.
+var errNotABackup = errors.New(`the file is not one that "controlplane backup" wrote`)
+
+// ReadBackup returns the contents of a complete backup, with the extra values written over them.
 func ReadBackup(backup io.Reader, extra Batch) (Contents, error) {
-	notBackup := errors.New(`the file is not one that "controlplane backup" wrote`)
-	zip, err := gzip.NewReader(backup)
+	unzipped, err := gzip.NewReader(backup)
 	if err != nil {
-		return Contents{}, notBackup
+		return Contents{}, errNotABackup
 	}
-	lines := json.NewDecoder(zip)
+	lines := json.NewDecoder(unzipped)
+
 	var header backupHeader
 	if err := lines.Decode(&header); err != nil || header.Format == 0 {
-		return Contents{}, notBackup
+		return Contents{}, errNotABackup
 	}
 	if header.Format > Format {
-		return Contents{}, fmt.Errorf("the backup %w", newerFormat(header.Format))
+		return Contents{}, fmt.Errorf("the backup %w", newerFormatError(header.Format))
 	}
-	for values := map[string][]byte{}; ; {
+
+	values, err := readRecords(lines)
+	if err != nil {
+		return Contents{}, err
+	}
+	if err := extra.encodeInto(values); err != nil {
+		return Contents{}, err
+	}
+	return Contents{values: values}, nil
+}
+
+func readRecords(lines *json.Decoder) (map[string][]byte, error) {
+	values := map[string][]byte{}
+	for {
 		var record backupRecord
-		if err := lines.Decode(&record); errors.Is(err, io.EOF) {
-			return Contents{values}, extra.encodeInto(values)
-		} else if err != nil {
-			return Contents{}, fmt.Errorf("the backup is damaged or cut short: %w", err)
+		err := lines.Decode(&record)
+		if errors.Is(err, io.EOF) {
+			return values, nil
 		}
-		if values[record.Key], err = encode(record.Value); err != nil {
-			return Contents{}, err
+		if err != nil {
+			return nil, fmt.Errorf("the backup is damaged or cut short: %w", err)
+		}
+
+		values[record.Key], err = encode(record.Value)
+		if err != nil {
+			return nil, err
 		}
 	}
 }
 
 // Restore creates a database in dir, whole or not at all.
 func Restore(dir string, contents Contents) error {
-	err := create(dir, contents.values)
+	err := createFile(dir, contents.values)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s %w; restore into an empty folder", dir, ErrOccupied)
 	}

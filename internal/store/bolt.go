@@ -8,52 +8,62 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-var bucket = []byte("controlplane")
+var bucketName = []byte("controlplane")
 
-// file is the engine on bbolt, whose lock on the file keeps other processes out.
-type file struct{ db *bolt.DB }
+// boltEngine is the engine on bbolt, whose lock on the file keeps other processes out.
+type boltEngine struct{ db *bolt.DB }
 
-func (f file) doubt() error { return nil }
-func (f file) close() error { return f.db.Close() }
+func (b boltEngine) doubt() error { return nil }
+func (b boltEngine) close() error { return b.db.Close() }
 
-func (f file) get(key string) (value []byte, err error) {
-	err = f.db.View(func(tx *bolt.Tx) error {
-		value = bytes.Clone(tx.Bucket(bucket).Get([]byte(key)))
+func (b boltEngine) get(key string) ([]byte, error) {
+	var value []byte
+	err := b.db.View(func(tx *bolt.Tx) error {
+		value = bytes.Clone(tx.Bucket(bucketName).Get([]byte(key)))
 		return nil
 	})
 	return value, err
 }
 
-func (f file) keys(prefix string) (keys []string, err error) {
-	err = f.db.View(func(tx *bolt.Tx) error {
-		cursor := tx.Bucket(bucket).Cursor()
-		for key, _ := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, _ = cursor.Next() {
+func (b boltEngine) keys(prefix string) ([]string, error) {
+	var keys []string
+	err := b.db.View(func(tx *bolt.Tx) error {
+		cursor := tx.Bucket(bucketName).Cursor()
+		key, _ := cursor.Seek([]byte(prefix))
+		for key != nil && bytes.HasPrefix(key, []byte(prefix)) {
 			keys = append(keys, string(key))
+			key, _ = cursor.Next()
 		}
 		return nil
 	})
 	return keys, err
 }
 
-func (f file) write(values map[string][]byte) error {
-	return f.db.Update(func(tx *bolt.Tx) error {
-		b, err := tx.CreateBucketIfNotExists(bucket)
+func (b boltEngine) write(values map[string][]byte) error {
+	return b.db.Update(func(tx *bolt.Tx) error {
+		bucket, err := tx.CreateBucketIfNotExists(bucketName)
 		if err != nil {
 			return err
 		}
+
+		var deleteErr error
 		for key, value := range values {
 			if value == nil {
-				err = errors.Join(err, b.Delete([]byte(key)))
-			} else if failed := b.Put([]byte(key), value); failed != nil {
-				return fmt.Errorf("write %.100s: %w", key, failed)
+				deleteErr = errors.Join(deleteErr, bucket.Delete([]byte(key)))
+				continue
+			}
+			if err := bucket.Put([]byte(key), value); err != nil {
+				return fmt.Errorf("write %.100s: %w", key, err)
 			}
 		}
-		return err
+		return deleteErr
 	})
 }
 
-func (f file) each(visit func(key string, value []byte) error) error {
-	return f.db.View(func(tx *bolt.Tx) error {
-		return tx.Bucket(bucket).ForEach(func(key, value []byte) error { return visit(string(key), value) })
+func (b boltEngine) each(visit func(key string, value []byte) error) error {
+	return b.db.View(func(tx *bolt.Tx) error {
+		return tx.Bucket(bucketName).ForEach(func(key, value []byte) error {
+			return visit(string(key), value)
+		})
 	})
 }

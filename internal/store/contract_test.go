@@ -20,21 +20,24 @@ type place struct {
 	restore func(Contents) error
 }
 
-func onBoth(t *testing.T, test func(t *testing.T, fresh func() place)) {
+// engines has, for each engine, what makes empty places. etcd_test.go adds etcd, unless the build tag noetcd is set.
+var engines = map[string]func(*testing.T) func() place{"bbolt": boltPlaces}
+
+func boltPlaces(t *testing.T) func() place {
+	return func() place {
+		dir := t.TempDir()
+		return place{
+			open:    func() *Store { return open(t, dir) },
+			restore: func(contents Contents) error { return Restore(dir, contents) },
+		}
+	}
+}
+
+func onEachEngine(t *testing.T, test func(t *testing.T, fresh func() place)) {
 	t.Parallel()
-	t.Run("bbolt", func(t *testing.T) {
-		test(t, func() place {
-			dir := t.TempDir()
-			return place{func() *Store { return open(t, dir) }, func(c Contents) error { return Restore(dir, c) }}
-		})
-	})
-	t.Run("etcd", func(t *testing.T) {
-		server := startEtcd(t)
-		test(t, func() place {
-			e := server.dial(t, fmt.Sprintf("/%d/", rand.Int()))
-			return place{func() *Store { return elect(t, e).Store }, func(c Contents) error { return e.Restore(t.Context(), c) }}
-		})
-	})
+	for name, places := range engines {
+		t.Run(name, func(t *testing.T) { test(t, places(t)) })
+	}
 }
 
 // noise does not compress.
@@ -50,7 +53,7 @@ func read[V any](t require.TestingT, s *Store, key string) (value V) {
 }
 
 func TestPromiseASlowWriterNeverOverwritesANewerOne(t *testing.T) {
-	onBoth(t, func(t *testing.T, fresh func() place) {
+	onEachEngine(t, func(t *testing.T, fresh func() place) {
 		s := fresh().open()
 		guard, err := s.Revision()
 		require.NoError(t, err)
@@ -64,16 +67,24 @@ func TestPromiseASlowWriterNeverOverwritesANewerOne(t *testing.T) {
 }
 
 func TestAStoreIsAMapThatOutlivesItsProcess(t *testing.T) {
-	onBoth(t, func(t *testing.T, fresh func() place) {
-		at, model, commits := fresh(), map[string][]byte{}, Revision(0)
-		s, names := at.open(), []string{"a", "a/1", "a/2", "a 3", "b/1"}
+	onEachEngine(t, func(t *testing.T, fresh func() place) {
+		at := fresh()
+		s := at.open()
+		model := map[string][]byte{}
+		var commits Revision
+		names := []string{"a", "a/1", "a/2", "a 3", "b/1"}
+		sizes := rapid.SampledFrom([]int{0, 0, 1, 2, 3, 4, maxCachedSize + 1}) // 0 deletes the key.
+
 		rapid.Check(t, func(t *rapid.T) {
 			batch := Batch{}
-			for key, size := range rapid.MapOf(rapid.SampledFrom(names), rapid.SampledFrom([]int{0, 0, 1, 2, 3, 4, maxKept + 1})).Draw(t, "sizes") {
-				if batch[key], model[key] = noise(size), noise(size); size == 0 {
+			for key, size := range rapid.MapOf(rapid.SampledFrom(names), sizes).Draw(t, "sizes") {
+				if size == 0 {
 					batch[key] = nil
 					delete(model, key)
+					continue
 				}
+				batch[key] = noise(size)
+				model[key] = noise(size)
 			}
 			var err error
 			if rapid.Bool().Draw(t, "guarded") {
@@ -81,13 +92,16 @@ func TestAStoreIsAMapThatOutlivesItsProcess(t *testing.T) {
 			} else {
 				err = s.Put(batch)
 			}
-			if require.NoError(t, err); rapid.IntRange(0, 3).Draw(t, "restart") == 0 {
+			require.NoError(t, err)
+
+			if rapid.IntRange(0, 3).Draw(t, "restart") == 0 {
 				require.NoError(t, s.Close())
 				s = at.open()
 			}
 			keys, err := s.Keys("a/")
 			require.NoError(t, err)
-			require.True(t, slices.Equal(keys, slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool { return !strings.HasPrefix(key, "a/") })))
+			want := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool { return !strings.HasPrefix(key, "a/") })
+			require.True(t, slices.Equal(keys, want), "got the keys %q, want %q", keys, want)
 			for _, key := range names {
 				if model[key] == nil {
 					require.ErrorIs(t, s.Get(key, new([]byte)), ErrNotFound)
@@ -100,8 +114,9 @@ func TestAStoreIsAMapThatOutlivesItsProcess(t *testing.T) {
 }
 
 func TestABatchMayBeLargerThanARequestToEtcd(t *testing.T) {
-	onBoth(t, func(t *testing.T, fresh func() place) {
-		at, batch := fresh(), Batch{"huge": noise(2 << 20)}
+	onEachEngine(t, func(t *testing.T, fresh func() place) {
+		at := fresh()
+		batch := Batch{"huge": noise(2 << 20)}
 		for i := len(batch); i < MaxBatch; i++ {
 			batch[fmt.Sprint(i)] = noise(10_000 + i)
 		}
@@ -126,7 +141,7 @@ func TestABatchMayBeLargerThanARequestToEtcd(t *testing.T) {
 }
 
 func TestABackupRestoresWholeOrNotAtAll(t *testing.T) {
-	onBoth(t, func(t *testing.T, fresh func() place) {
+	onEachEngine(t, func(t *testing.T, fresh func() place) {
 		s := fresh().open()
 		require.NoError(t, s.Put(manyKeys()))
 		require.NoError(t, s.Put(Batch{LocalPrefix + "key": "secret"}))

@@ -15,67 +15,63 @@ import (
 // maxRequest leaves room within the 1.5 MiB that etcd takes by default.
 const maxRequest = 1 << 20
 
-// inParts starts the value of a key whose content is elsewhere. The rest is the prefix of its parts.
-const inParts = "in "
+// partsMarker starts a value whose content is stored in parts. The rest of the value is the prefix of those parts.
+const partsMarker = "in "
 
-// part is a piece of a value. It is written before the commit, which then only names it.
+// part is a piece of a value that does not fit into its commit. Parts are written
+// first, and are not visible until the commit stores a reference to them.
 type part struct {
 	name    string // part/KEY ID/NUMBER
 	content []byte
 }
 
-func ownerOf(part string) string {
-	return part[len(partPrefix):max(len(partPrefix), strings.LastIndex(part, " "))]
+// keyOfPart returns the key of the value that a part belongs to.
+func keyOfPart(name string) string {
+	start := len(partPrefix)
+	end := max(start, strings.LastIndex(name, " "))
+	return name[start:end]
 }
 
-// layOut returns the operations of one commit, and the parts that do not fit into it.
-func (e *Etcd) layOut(values map[string][]byte) (operations []etcd.Op, parts []part) {
+// planWrite returns the operations of one commit, and the parts to write before the commit.
+func (e *Etcd) planWrite(values map[string][]byte) (operations []etcd.Op, parts []part) {
+	smallestFirst := slices.SortedFunc(maps.Keys(values), func(a, b string) int {
+		return cmp.Compare(len(values[a]), len(values[b]))
+	})
+
 	size := 0
-	for _, key := range slices.SortedFunc(maps.Keys(values), func(a, b string) int { return cmp.Compare(len(values[a]), len(values[b])) }) {
+	for _, key := range smallestFirst {
 		value := values[key]
 		if value == nil {
-			operations = append(operations, etcd.OpDelete(e.prefix+dataPrefix+key))
+			operations = append(operations, e.deleteOp(dataPrefix+key))
 			continue
 		}
-		if size += len(value); size > maxRequest {
+
+		size += len(value)
+		if size > maxRequest {
 			folder := fmt.Sprintf("%s%s %s/", partPrefix, key, rand.Text())
 			for content := range slices.Chunk(value, maxRequest) {
-				parts = append(parts, part{fmt.Sprintf("%s%06d", folder, len(parts)), content})
+				name := fmt.Sprintf("%s%06d", folder, len(parts))
+				parts = append(parts, part{name: name, content: content})
 			}
-			value = []byte(inParts + folder)
+			value = []byte(partsMarker + folder)
 		}
-		operations = append(operations, e.put(dataPrefix+key, string(value)))
+		operations = append(operations, e.putOp(dataPrefix+key, string(value)))
 	}
 	return operations, parts
 }
 
-// assemble returns the content of a value that was read at a revision.
-func (e *Etcd) assemble(ctx context.Context, value []byte, revision int64) (content []byte, err error) {
-	folder, elsewhere := strings.CutPrefix(string(value), inParts)
-	if !elsewhere {
+// joinParts returns the content of a value that was read at a revision. A value with no parts is its own content.
+func (e *Etcd) joinParts(ctx context.Context, value []byte, revision int64) ([]byte, error) {
+	folder, hasParts := strings.CutPrefix(string(value), partsMarker)
+	if !hasParts {
 		return value, nil
 	}
-	err = e.scan(ctx, folder, revision, 4, func(_ string, part []byte) error { content = append(content, part...); return nil })
-	return content, err
-}
 
-// scan visits the keys under a prefix as of a revision, a page at a time.
-func (e *Etcd) scan(ctx context.Context, prefix string, revision, page int64, visit func(key string, value []byte) error, options ...etcd.OpOption) error {
-	options = append(options, etcd.WithRange(etcd.GetPrefixRangeEnd(e.prefix+prefix)), etcd.WithRev(revision), etcd.WithLimit(page))
-	for from := prefix; ; {
-		reply, err := e.read(ctx, from, options...)
-		if err != nil {
-			return fmt.Errorf("%w: %w", ErrUnavailable, err)
-		}
-		for _, pair := range reply.Kvs {
-			key := strings.TrimPrefix(string(pair.Key), e.prefix)
-			if err := visit(key, pair.Value); err != nil {
-				return err
-			}
-			from = key + "\x00"
-		}
-		if !reply.More {
-			return nil
-		}
-	}
+	const pageSize = 4
+	var content []byte
+	err := e.scan(ctx, folder, revision, pageSize, func(_ string, piece []byte) error {
+		content = append(content, piece...)
+		return nil
+	})
+	return content, err
 }

@@ -1,3 +1,5 @@
+//go:build !noetcd
+
 package store
 
 import (
@@ -52,6 +54,20 @@ func (m member) dial(t *testing.T, prefix string) (e *Etcd) {
 	return e
 }
 
+func init() { engines["etcd"] = etcdPlaces }
+
+// etcdPlaces starts one etcd, and gives each place a prefix of its own.
+func etcdPlaces(t *testing.T) func() place {
+	server := startEtcd(t)
+	return func() place {
+		e := server.dial(t, "/"+rand.Text()+"/")
+		return place{
+			open:    func() *Store { return elect(t, e).Store },
+			restore: func(contents Contents) error { return e.Restore(t.Context(), contents) },
+		}
+	}
+}
+
 func elect(t *testing.T, e *Etcd) *Term {
 	term, err := e.Campaign(t.Context(), []byte(rand.Text()), 10*time.Second)
 	require.NoError(t, err)
@@ -83,14 +99,17 @@ func TestPromiseASlowWriterNeverOverwritesANewerOne_ADeposedLeader(t *testing.T)
 	require.Nil(t, rival)
 
 	watching, stop := context.WithCancel(t.Context())
-	go func() { e.AwaitEnd(watching, old.Number); stop() }()
+	go func() {
+		e.AwaitEnd(watching, old.Number)
+		stop()
+	}()
 	require.NoError(t, old.Put(Batch{"head": "old"}))
-	_, revision, _ := e.leader(t.Context())
+	_, revision, _ := e.readLeader(t.Context())
 	_, err = e.client.Compact(t.Context(), revision)
 	require.NoError(t, err)
 	require.NoError(t, watching.Err())
 
-	_, err = e.client.Revoke(t.Context(), old.engine.(*mirror).lease) // As when it runs out.
+	_, err = e.client.Revoke(t.Context(), old.engine.(*etcdEngine).lease) // As when it runs out.
 	require.NoError(t, err)
 	next := elect(t, e)
 	require.Error(t, old.Put(Batch{"head": "late"}))
@@ -174,16 +193,16 @@ func TestAPrefixThatIsNotForThisBuildIsLeftUntouched(t *testing.T) {
 	t.Parallel()
 	server := startEtcd(t)
 	e := server.dial(t, "/p/")
-	for format, want := range map[string]string{"2": "newer format 2", "{}": "another program", restoring + "x": "has not finished"} {
+	for format, want := range map[string]string{"2": "newer format 2", "{}": "another program", restoringPrefix + "x": "has not finished"} {
 		put, err := e.client.Put(t.Context(), "/p/"+formatKey, format)
 		require.NoError(t, err)
-		_, err = e.Campaign(t.Context(), []byte("card"), 10*time.Second)
+		_, err = e.Campaign(t.Context(), []byte("leader"), 10*time.Second)
 		assert.ErrorContains(t, err, want)
-		_, revision, _ := e.leader(t.Context())
+		_, revision, _ := e.readLeader(t.Context())
 		assert.Equal(t, put.Header.Revision, revision)
 	}
 
-	_, err := e.client.Txn(t.Context()).Then(e.put(formatKey, restoring+"x"), e.put(dataPrefix+"half", "of an earlier restore")).Commit()
+	_, err := e.client.Txn(t.Context()).Then(e.putOp(formatKey, restoringPrefix+"x"), e.putOp(dataPrefix+"half", "of an earlier restore")).Commit()
 	require.NoError(t, err)
 	require.NoError(t, e.Restore(t.Context(), Contents{}))
 	assert.ErrorIs(t, elect(t, e).Get("half", new(any)), ErrNotFound)

@@ -19,101 +19,127 @@ const FileName = "controlplane.db"
 
 const lockWait = 2 * time.Second
 
-// Open opens the database in dir, and creates both if need be. It leaves a
-// file untouched if that is locked, damaged or of a newer format.
+// Open opens the database in dir, and creates both if need be. It does not
+// change a file that is locked, damaged or of a newer format.
 func Open(dir string) (*Store, error) {
 	path := filepath.Join(dir, FileName)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := create(dir, map[string][]byte{}); err != nil && !errors.Is(err, fs.ErrExist) {
+		err := createFile(dir, map[string][]byte{})
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, fmt.Errorf("create the database in %s: %w", dir, err)
 		}
 	}
-	if err := inspect(path); err != nil {
-		return nil, err
+
+	if err := checkFile(path); err != nil {
+		return nil, explainOpenError(path, err)
 	}
+
 	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
 	if err != nil {
-		return nil, explain(path, err)
+		return nil, explainOpenError(path, err)
 	}
-	return &Store{engine: file{db}}, nil
+	return &Store{engine: boltEngine{db}}, nil
 }
 
-// create builds a database aside and then links it into place, so that a crash
-// leaves a whole file or none. It fails with [fs.ErrExist] if one is there.
-func create(dir string, values map[string][]byte) error {
+// createFile builds a database in a temporary folder and then links it into dir, so that a
+// crash leaves a whole file or none. It fails with [fs.ErrExist] if dir has a database.
+func createFile(dir string, values map[string][]byte) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	aside, err := os.MkdirTemp(dir, "new-")
+	tempDir, err := os.MkdirTemp(dir, "new-")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(aside)
-	db, err := bolt.Open(filepath.Join(aside, FileName), 0o600, nil)
+	defer os.RemoveAll(tempDir)
+
+	tempPath := filepath.Join(tempDir, FileName)
+	if err := writeNewFile(tempPath, values); err != nil {
+		return err
+	}
+	if err := os.Link(tempPath, filepath.Join(dir, FileName)); err != nil {
+		return err
+	}
+	return syncDir(dir)
+}
+
+func writeNewFile(path string, values map[string][]byte) error {
+	header := Batch{formatKey: Format}
+	if err := header.encodeInto(values); err != nil {
+		return err
+	}
+
+	db, err := bolt.Open(path, 0o600, nil)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(Batch{formatKey: Format}.encodeInto(values), file{db}.write(values), db.Close()); err != nil {
-		return err
-	}
-	if err := os.Link(filepath.Join(aside, FileName), filepath.Join(dir, FileName)); err != nil {
-		return err
-	}
+	err = boltEngine{db}.write(values)
+	return errors.Join(err, db.Close())
+}
+
+func syncDir(dir string) error {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	err = folder.Sync()
+	return errors.Join(err, folder.Close())
 }
 
-// inspect reads every value without write access. bbolt meets a damaged page
-// with a panic, and a truncated file with a memory fault.
-func inspect(path string) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+// checkFile reads every value without write access. bbolt panics on a damaged
+// page, and a truncated file causes a memory fault. Both become errors here.
+func checkFile(path string) (err error) {
+	previous := debug.SetPanicOnFault(true)
+	defer debug.SetPanicOnFault(previous)
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = explain(path, fmt.Errorf("%v", cause))
+			err = fmt.Errorf("%v", cause)
 		}
 	}()
+
 	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: lockWait, PreLoadFreelist: true})
 	if err != nil {
-		return explain(path, err)
+		return err
 	}
 	defer db.Close()
-	return explain(path, db.View(func(tx *bolt.Tx) error {
-		b := tx.Bucket(bucket)
-		if b == nil {
-			return errors.New("it holds no controlplane data")
-		}
-		var format int
-		if err := decode(b.Get([]byte(formatKey)), &format); err != nil {
-			return fmt.Errorf("its format: %w", err)
-		}
-		if format > Format {
-			return newerFormat(format)
-		}
-		return b.ForEach(func(key, value []byte) error {
-			if err := decode(value, new(json.RawMessage)); err != nil {
-				return fmt.Errorf("%.60q: %w", key, err)
-			}
-			return nil
-		})
-	}))
+	return db.View(checkValues)
 }
 
-type newerFormat int
+func checkValues(tx *bolt.Tx) error {
+	bucket := tx.Bucket(bucketName)
+	if bucket == nil {
+		return errors.New("it holds no controlplane data")
+	}
 
-func (f newerFormat) Error() string {
-	return fmt.Sprintf("has the newer format %d, and this controlplane reads up to %d; use the newer controlplane that wrote it", int(f), Format)
-}
+	var format int
+	if err := decode(bucket.Get([]byte(formatKey)), &format); err != nil {
+		return fmt.Errorf("its format: %w", err)
+	}
+	if format > Format {
+		return newerFormatError(format)
+	}
 
-func explain(path string, err error) error {
-	switch {
-	case err == nil:
+	return bucket.ForEach(func(key, value []byte) error {
+		if err := decode(value, new(json.RawMessage)); err != nil {
+			return fmt.Errorf("%.60q: %w", key, err)
+		}
 		return nil
+	})
+}
+
+// newerFormatError is the format of data that a later release wrote.
+type newerFormatError int
+
+func (f newerFormatError) Error() string {
+	return fmt.Sprintf("has the newer format %d, and this controlplane reads up to %d; "+
+		"use the newer controlplane that wrote it", int(f), Format)
+}
+
+func explainOpenError(path string, err error) error {
+	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return fmt.Errorf("the database %s is locked by another process; stop that server, or give this one another --data", path)
-	case errors.As(err, new(newerFormat)):
+	case errors.As(err, new(newerFormatError)):
 		return fmt.Errorf("the database %s %w", path, err)
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("open the database: %w; run as the user who owns it", err)

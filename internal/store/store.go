@@ -14,7 +14,7 @@ var (
 	ErrStale    = errors.New("another writer has changed the state since it was read")
 	// ErrUnavailable means that etcd did not answer, or that this replica may no longer lead. Nothing was written.
 	ErrUnavailable = errors.New("etcd is unavailable")
-	// ErrUnknown means that a write may have happened. If it has, the [Term] ends, and the next one reads it.
+	// ErrUnknown means that a write may have happened. If it has, the [Term] ends, and the next term reads the write.
 	ErrUnknown = errors.New("etcd did not confirm the write")
 )
 
@@ -35,18 +35,19 @@ type engine interface {
 	// get returns nil if there is no such key.
 	get(key string) ([]byte, error)
 	keys(prefix string) ([]string, error)
-	// write makes all the values durable, or none. A nil one deletes its key.
+	// write makes all the values durable, or none. A nil value deletes its key.
 	write(values map[string][]byte) error
 	// each visits all the values as of one moment.
 	each(visit func(key string, value []byte) error) error
+	// doubt returns the error of [Store.LeaseErr].
 	doubt() error
 	close() error
 }
 
 // Store is a database: a file from [Open], or etcd for one [Term]. It is safe for concurrent use.
 type Store struct {
-	engine     engine
-	committing sync.Mutex
+	engine   engine
+	commitMu sync.Mutex
 }
 
 // Revision counts the guarded commits. It is 0 in a new store.
@@ -62,8 +63,10 @@ func (s *Store) Close() error { return s.engine.close() }
 func (s *Store) LeaseErr() error { return s.engine.doubt() }
 
 // Revision returns the guard for the next [Store.Commit].
-func (s *Store) Revision() (revision Revision, err error) {
-	if err = s.Get(revisionKey, &revision); errors.Is(err, ErrNotFound) {
+func (s *Store) Revision() (Revision, error) {
+	var revision Revision
+	err := s.Get(revisionKey, &revision)
+	if errors.Is(err, ErrNotFound) {
 		return 0, nil
 	}
 	return revision, err
@@ -87,43 +90,55 @@ func (s *Store) Keys(prefix string) ([]string, error) { return s.engine.keys(pre
 // Commit makes the whole batch durable, or none of it, and returns the new
 // revision. It fails with [ErrStale] unless the store is still at guard.
 func (s *Store) Commit(guard Revision, batch Batch) (Revision, error) {
-	s.committing.Lock()
-	defer s.committing.Unlock()
+	s.commitMu.Lock()
+	defer s.commitMu.Unlock()
+
 	current, err := s.Revision()
-	if err == nil && current != guard {
-		err = ErrStale
-	}
-	if err == nil {
-		err = s.write(batch, Batch{revisionKey: guard + 1})
-	}
 	if err != nil {
 		return guard, err
 	}
-	return guard + 1, nil
+	if current != guard {
+		return guard, ErrStale
+	}
+
+	next := guard + 1
+	if err := s.write(batch, Batch{revisionKey: next}); err != nil {
+		return guard, err
+	}
+	return next, nil
 }
 
 // Put is a commit with no guard, for keys that the desired state does not depend on.
 func (s *Store) Put(batch Batch) error { return s.write(batch, nil) }
 
-func (s *Store) write(batch, own Batch) error {
+// write stores the caller's batch together with the store's own keys, which do not count towards [MaxBatch].
+func (s *Store) write(batch, internal Batch) error {
 	if len(batch) > MaxBatch {
 		return fmt.Errorf("a commit of %d writes passes the limit of %d", len(batch), MaxBatch)
 	}
+
 	values := map[string][]byte{}
-	if err := errors.Join(batch.encodeInto(values), own.encodeInto(values)); err != nil {
+	if err := batch.encodeInto(values); err != nil {
+		return err
+	}
+	if err := internal.encodeInto(values); err != nil {
 		return err
 	}
 	return s.engine.write(values)
 }
 
-func (b Batch) encodeInto(values map[string][]byte) (err error) {
+func (b Batch) encodeInto(values map[string][]byte) error {
 	for key, value := range b {
-		if values[key] = nil; value == nil {
+		if value == nil {
+			values[key] = nil
 			continue
 		}
-		if values[key], err = encode(value); err != nil {
+
+		encoded, err := encode(value)
+		if err != nil {
 			return fmt.Errorf("write %s: %w", key, err)
 		}
+		values[key] = encoded
 	}
 	return nil
 }

@@ -1,166 +1,129 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	etcd "go.etcd.io/etcd/client/v3"
 )
 
 // Leader is the replica that holds the lease.
 type Leader struct {
-	Term int64 // etcd's revision when it was elected, or 0 if there is no leader.
-	Info []byte
+	Term int64  // etcd's revision when the leader was elected, or 0 if there is no leader.
+	Info []byte // What the leader passed to [Etcd.Campaign].
 }
 
 // Leader reads who leads now.
 func (e *Etcd) Leader(ctx context.Context) (Leader, error) {
-	leader, _, err := e.leader(ctx)
+	leader, _, err := e.readLeader(ctx)
 	return leader, err
 }
 
-func (e *Etcd) leader(ctx context.Context) (leader Leader, revision int64, err error) {
+// readLeader also returns etcd's current revision.
+func (e *Etcd) readLeader(ctx context.Context) (leader Leader, revision int64, err error) {
 	reply, err := e.read(ctx, leaderKey)
 	if err != nil {
-		return leader, 0, fmt.Errorf("%w at %s: %w", ErrUnavailable, e.urls, err)
+		return Leader{}, 0, e.unavailable(err)
 	}
 	if len(reply.Kvs) > 0 {
-		leader = Leader{reply.Kvs[0].CreateRevision, reply.Kvs[0].Value}
+		leader = Leader{Term: reply.Kvs[0].CreateRevision, Info: reply.Kvs[0].Value}
 	}
 	return leader, reply.Header.Revision, nil
 }
 
-// AwaitEnd returns once etcd has said that a term is over, or ctx has ended. A watch only prompts
-// the next read, so one that is cancelled, compacted or silent costs a second at most.
+// AwaitEnd returns once etcd has said that a term is over, or ctx has ended. Only a read decides.
+// A watch just starts the next read sooner, so a watch that is cancelled, compacted or silent costs a second at most.
 func (e *Etcd) AwaitEnd(ctx context.Context, term int64) {
 	for ctx.Err() == nil {
-		leader, revision, err := e.leader(ctx)
+		leader, revision, err := e.readLeader(ctx)
 		if err == nil && leader.Term != term {
 			return
 		}
-		watching, stop := context.WithTimeout(ctx, tryTimeout)
+
+		pause, endPause := context.WithTimeout(ctx, attemptTimeout)
 		if err == nil {
-			if change := <-e.client.Watch(watching, e.prefix+leaderKey, etcd.WithRev(revision+1)); len(change.Events) > 0 {
-				stop()
+			change := <-e.client.Watch(pause, e.prefix+leaderKey, etcd.WithRev(revision+1))
+			if len(change.Events) > 0 {
+				endPause()
 			}
 		}
-		<-watching.Done()
-		stop()
+		<-pause.Done()
+		endPause()
 	}
 }
 
-// Term is one replica's time as the leader. Each write of its store holds only while etcd has the term's lease.
+// Term is one replica's time as the leader. A write to its store succeeds only while etcd has the term's lease.
 type Term struct {
 	*Store
-	Number int64 // It is above that of every earlier term.
+	Number int64 // Higher than the number of every earlier term.
 	// Context ends when the term is known to be over, with the cause.
 	Context context.Context
 }
 
-// Campaign makes this replica the leader, unless there is one: then it returns nil. The card,
-// which no other campaign may share, is for the other replicas to read. Close the term to resign.
-func (e *Etcd) Campaign(ctx context.Context, card []byte, ttl time.Duration) (*Term, error) {
-	format, err := e.claim(ctx, strconv.Itoa(Format))
+// Campaign makes this replica the leader. It returns nil if there already is a leader. The other
+// replicas read leaderInfo, which must differ from that of every other campaign. Close the term to resign.
+func (e *Etcd) Campaign(ctx context.Context, leaderInfo []byte, ttl time.Duration) (*Term, error) {
+	format, err := e.initFormat(ctx, strconv.Itoa(Format))
 	if err != nil {
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnavailable, e.urls, err)
+		return nil, e.unavailable(err)
 	}
 	if err := e.checkFormat(format); err != nil {
 		return nil, err
 	}
-	asked := time.Now()
-	lease, err := persist(ctx, func(ctx context.Context) (*etcd.LeaseGrantResponse, error) {
+
+	candidate, err := e.newEngine(ctx, ttl)
+	if err != nil {
+		return nil, err
+	}
+
+	leader, revision, err := candidate.tryToLead(ctx, leaderInfo, format)
+	if err != nil || !bytes.Equal(leader.Info, leaderInfo) {
+		return nil, errors.Join(err, candidate.close())
+	}
+	candidate.term = leader.Term
+	go candidate.keepAlive()
+
+	if err := candidate.loadKeys(revision); err != nil {
+		return nil, errors.Join(err, candidate.close())
+	}
+	return &Term{Store: &Store{engine: candidate}, Number: candidate.term, Context: candidate.ctx}, nil
+}
+
+// newEngine returns an engine that has a new lease, and does not lead yet.
+func (e *Etcd) newEngine(ctx context.Context, ttl time.Duration) (*etcdEngine, error) {
+	askedAt := time.Now()
+	lease, err := retry(ctx, func(ctx context.Context) (*etcd.LeaseGrantResponse, error) {
 		return e.client.Grant(ctx, int64(ttl.Seconds()))
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnavailable, e.urls, err)
+		return nil, e.unavailable(err)
 	}
-	m := &mirror{Etcd: e, lease: lease.ID, ttl: ttl, entries: map[string]*entry{}, parts: map[string][]string{}}
-	m.ctx, m.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	m.renewed(asked, nil)
 
-	_, failed := e.txn(ctx, []etcd.Cmp{e.lacks(leaderKey), e.has(formatKey, format)},
-		[]etcd.Op{e.put(leaderKey, string(card), etcd.WithLease(lease.ID)), e.put(fenceKey, m.fence(0))})
-	// Whatever that reply was, a read says who has won.
-	leader, revision, err := e.leader(ctx)
-	if err == nil && leader.Term == 0 && failed != nil {
-		err = fmt.Errorf("%w at %s: %w", ErrUnavailable, e.urls, failed)
-	}
-	if err != nil || string(leader.Info) != string(card) {
-		return nil, errors.Join(err, m.close())
-	}
-	m.term = leader.Term
-	go m.keep()
-	if err := m.load(revision); err != nil {
-		return nil, errors.Join(err, m.close())
-	}
-	return &Term{&Store{engine: m}, m.term, m.ctx}, nil
+	candidate := &etcdEngine{Etcd: e, lease: lease.ID, ttl: ttl, cache: map[string]*cacheEntry{}, parts: map[string][]string{}}
+	candidate.ctx, candidate.endTerm = context.WithCancelCause(context.WithoutCancel(ctx))
+	candidate.recordRenewal(askedAt, nil)
+	return candidate, nil
 }
 
-var errDeposed = errors.New("its lease has run out")
-
-// keep renews the lease, and settles a write whose outcome is unknown, until the term ends.
-func (m *mirror) keep() {
-	for tick := time.Tick(min(m.ttl/5, time.Second)); m.ctx.Err() == nil; {
-		asked := time.Now()
-		_, err := persist(m.ctx, func(ctx context.Context) (*etcd.LeaseKeepAliveResponse, error) {
-			return m.client.KeepAliveOnce(ctx, m.lease)
-		})
-		over := errors.Is(err, rpctypes.ErrLeaseNotFound)
-		if err == nil {
-			// A member that has lost its quorum can still renew a lease, but cannot read.
-			var leader Leader
-			leader, err = m.Leader(m.ctx)
-			over = err == nil && leader.Term != m.term
-		}
-		if over {
-			m.end(errDeposed)
-			return
-		}
-		if m.renewed(asked, err); err == nil {
-			go m.settle() // It may take longer than the lease has left.
-		}
-		select {
-		case <-tick:
-		case <-m.ctx.Done():
-		}
+// tryToLead takes the leader key if the key is free. It returns whoever leads afterwards, and etcd's revision.
+func (e *etcdEngine) tryToLead(ctx context.Context, leaderInfo []byte, format string) (leader Leader, revision int64, err error) {
+	conditions := []etcd.Cmp{e.isAbsent(leaderKey), e.hasValue(formatKey, format)}
+	operations := []etcd.Op{
+		e.putOp(leaderKey, string(leaderInfo), etcd.WithLease(e.lease)),
+		e.putOp(fenceKey, e.fence(0)),
 	}
-}
+	_, txnErr := e.txn(ctx, conditions, operations)
 
-// renewed takes the result of a renewal. The lease is trusted for less than etcd gives it, since clocks differ in speed.
-func (m *mirror) renewed(asked time.Time, err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.failure = err; err == nil {
-		m.sureUntil = asked.Add(m.ttl * 9 / 10)
+	// The transaction may have succeeded with its reply lost, so only a read says who has won.
+	leader, revision, err = e.readLeader(ctx)
+	if err != nil {
+		return Leader{}, 0, err
 	}
-}
-
-func (m *mirror) doubt() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch now := time.Now(); {
-	case m.ctx.Err() != nil:
-		return fmt.Errorf("%w to this replica, which no longer leads: %w", ErrUnavailable, context.Cause(m.ctx))
-	case m.unsettled != nil:
-		return fmt.Errorf("%w at %s: %w", ErrUnavailable, m.urls, m.unsettled)
-	// The monotonic clock stands still while a machine is suspended, so the wall clock has a say too.
-	case now.Before(m.sureUntil) && now.Round(0).Before(m.sureUntil.Round(0)):
-		return nil
-	case m.failure != nil:
-		return fmt.Errorf("%w at %s: the leader cannot renew its lease: %w", ErrUnavailable, m.urls, m.failure)
+	if leader.Term == 0 && txnErr != nil {
+		return Leader{}, 0, e.unavailable(txnErr)
 	}
-	return fmt.Errorf("%w at %s: the leader has not renewed its lease in time", ErrUnavailable, m.urls)
-}
-
-// close gives the lease up, so that another replica need not wait it out.
-func (m *mirror) close() error {
-	m.end(errors.New("it has resigned"))
-	ctx, cancel := context.WithTimeout(context.Background(), tryTimeout)
-	defer cancel()
-	_, _ = m.client.Revoke(ctx, m.lease) // Otherwise it runs out.
-	return nil
+	return leader, revision, nil
 }

@@ -23,7 +23,9 @@ func encode(value any) ([]byte, error) {
 	w := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(w)
 	w.Reset(&out)
-	err := errors.Join(json.NewEncoder(w).Encode(value), w.Close())
+
+	err := json.NewEncoder(w).Encode(value)
+	err = errors.Join(err, w.Close())
 	return out.Bytes(), err
 }
 
