@@ -6,7 +6,7 @@ SEED = 1
 # How many faults "make faults" gives the replicas. The single server gets a quarter as many.
 FAULTS = 200
 
-.PHONY: build dist demo test test-integrations test-lab faults bench soak lint
+.PHONY: build dist demo check test test-integrations test-lab faults bench soak lint
 
 build:
 	go build -o bin/controlplane ./cmd/controlplane
@@ -17,6 +17,10 @@ dist:
 
 demo: build
 	@$(WITH_ENVOY) exec bin/controlplane demo $(DEMO_FLAGS)
+
+# The tests that need no Envoy and no etcd.
+check:
+	RAPID_SEED=$(SEED) go test -race -count=1 -tags noetcd $$(go list ./... | grep -v '/test/e2e$$')
 
 test:
 	scripts/tool etcd
