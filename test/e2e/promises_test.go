@@ -134,7 +134,7 @@ func TestPromiseWhatIsServedWasStoredFirst_Kill9(t *testing.T) {
 				answered[a.Version] = a.Release
 			}
 		})
-		time.Sleep(lifetime)
+		time.Sleep(lifetime) // The kill comes at a random moment among the switches.
 		s.server.kill()
 		switcher.Wait()
 

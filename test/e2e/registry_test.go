@@ -154,7 +154,7 @@ func TestFieldARestartPushesNoEmptyOrPartialSet(t *testing.T) {
 			stop()
 			s.server.kill()
 			dns.silent.Store(true)
-			time.Sleep(2100 * time.Millisecond) // The registrations lapse.
+			time.Sleep(2100 * time.Millisecond) // The length of the outage: longer than the registrations' TTL.
 			s.serve(config, "--dns $dns", flags)
 			for _, instance := range []string{"i0", "i1", "i2"} {
 				s.register("web", instance, "ttl=20s")

@@ -311,7 +311,7 @@ func TestARolloutResumesAfterAKillInEveryPhase(t *testing.T) {
 	before := s.rollout()
 	s.server.kill()
 	died := time.Now()
-	time.Sleep(6 * time.Second) // The whole bake time passes unobserved.
+	time.Sleep(time.Duration(before.Bake)) // The length of the outage: the whole bake time passes unobserved.
 	restarted := time.Now()
 	s.serve("")
 	eventually(t, "time counts again", func() bool { return s.rollout().Baked > before.Baked })

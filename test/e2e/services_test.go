@@ -57,7 +57,7 @@ services:
 	}
 	assert.EqualValues(t, 1, browser.dials.Load())
 
-	// Envoy's default would have cut the stream by now.
+	// The stream must outlive Envoy's default timeout of 15 s. It stays idle, so there is no event to wait for.
 	time.Sleep(time.Until(opened.Add(16 * time.Second)))
 	s.blue.health.Shutdown()
 	update, err := stream.Recv()

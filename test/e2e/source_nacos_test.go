@@ -32,7 +32,7 @@ func (s *site) nacos() (*process, func(method, query string)) {
 				"RNACOS_DATA_DIR="+s.t.TempDir(), "RNACOS_ENABLE_OPEN_API_AUTH=true", "RNACOS_INIT_ADMIN_USERNAME=ops", "RNACOS_INIT_ADMIN_PASSWORD=open-sesame",
 				"RNACOS_NAMING_HEALTH_TIMEOUT_SECOND=1", "RNACOS_NAMING_INSTANCE_TIMEOUT_SECOND=3600", "RNACOS_API_LOGIN_ONE_MINUTE_LIMIT=1000")
 		}
-		time.Sleep(time.Second) // It limits logins.
+		time.Sleep(time.Second) // Paces the attempts, since Nacos limits logins.
 		response, err := s.client.PostForm(nacosURL+"/nacos/v1/auth/login", url.Values{"username": {"ops"}, "password": {"open-sesame"}})
 		if err != nil {
 			return false

@@ -62,7 +62,8 @@ func TestFieldASourceThatRestartsKeepsItsLastGoodSet(t *testing.T) {
 	since := *s.side("blue").StaleSince
 	source.failing.Store(true)
 	staleBy("SERVFAIL")
-	time.Sleep(time.Until(since.Add(6 * time.Second))) // The doubt would have ended by now.
+	pastGracePeriod := since.Add(6 * time.Second)
+	never(t, func() bool { return !s.endpoint("blue").Stale }, time.Until(pastGracePeriod), 200*time.Millisecond, "the source still fails")
 	assert.True(t, s.endpoint("blue").Stale)
 	assert.Regexp(t, `blue of book is stale, for \d+s now: look up A app.test.: .* answered SERVFAIL`, s.run(0, "endpoints"))
 
