@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integrations, lab]
+  build-tags: [integrations, lab, record]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam, usetesting]

@@ -9,13 +9,20 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	"example.com/controlplane/internal/cli"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	os.Exit(cli.Run(ctx, version(), serveCommand(), demoCommand(), bootstrapCommand(), standbyCommand(), validateCommand(), restoreCommand()))
+	os.Exit(cli.Run(ctx, version(), localCommands()...))
+}
+
+// localCommands returns the commands that need more than the API.
+func localCommands() []*cobra.Command {
+	return []*cobra.Command{serveCommand(), demoCommand(), bootstrapCommand(), standbyCommand(), validateCommand(), restoreCommand()}
 }
 
 // stamp is set by a build that cannot see the repository.

@@ -2,8 +2,13 @@ package e2e
 
 import (
 	"compress/gzip"
+	"context"
+	"crypto/tls"
 	"encoding/json"
+	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,54 +18,116 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Each folder of testdata holds what a release of that format stored: its
-// database, a backup, and its replies at the time. Never write one anew.
-func TestWhatAnEarlierReleaseStoredOpensWhole(t *testing.T) {
+// forEachFormat runs a test on each folder of what an earlier release stored. Never write such a folder anew.
+func forEachFormat(t *testing.T, test func(t *testing.T, dir string)) {
+	t.Parallel()
 	formats, err := filepath.Glob("testdata/format*")
 	require.NoError(t, err)
 	require.NotEmpty(t, formats)
-	for _, dir := range formats {
-		for _, source := range []string{"controlplane.db.gz", "backup"} {
-			t.Run(dir+"/"+source, func(t *testing.T) {
-				s := newSite(t)
-				fixture := func(name string) string {
-					content, err := os.ReadFile(filepath.Join(dir, name))
-					require.NoError(t, err)
-					return string(content)
-				}
-				if source == "backup" {
-					s.write("backup", fixture(source))
-					s.run(0, "restore backup")
-				} else {
-					zipped, err := gzip.NewReader(strings.NewReader(fixture(source)))
-					require.NoError(t, err)
-					database, err := io.ReadAll(zipped)
-					require.NoError(t, err)
-					s.write("controlplane.db", string(database))
-				}
-				s.serve("", map[string]string{"controlplane.db.gz": "--data ."}[source])
-				s.call(401, "GET /status")
-				s.token = strings.TrimSpace(fixture("token"))
 
-				var replies map[string]any
-				require.NoError(t, json.Unmarshal([]byte(fixture("replies.json")), &replies))
-				require.NotEmpty(t, replies)
-				for path, then := range replies {
-					holds(t, path, then, get[any](s, path))
-				}
-				assert.Contains(t, s.run(3, "switch book blue"), "froze")
-				s.run(0, "unfreeze")
-				assert.Contains(t, s.run(0, "switch green --idempotency-key first"), "v2 verified")
-				assert.Contains(t, s.ok("POST /rollouts/latest/abort?service=shop").body, `"rolling_back"`)
-				assert.Contains(t, s.run(0, "rollback book --no-wait"), "book on blue")
-				assert.Contains(t, s.run(3, "rollback --of v5"), "since v5, this has changed again: the traffic of shop")
-			})
-		}
+	for _, dir := range formats {
+		t.Run(filepath.Base(dir), func(t *testing.T) { test(t, dir) })
 	}
 }
 
+func fixture(t testing.TB, dir, name string) string {
+	content, err := os.ReadFile(filepath.Join(dir, name))
+	require.NoError(t, err)
+	return string(content)
+}
+
+func TestAReleasedDatabaseOpensWhole(t *testing.T) {
+	forEachFormat(t, func(t *testing.T, dir string) {
+		unzipped, err := gzip.NewReader(strings.NewReader(fixture(t, dir, "controlplane.db.gz")))
+		require.NoError(t, err)
+		database, err := io.ReadAll(unzipped)
+		require.NoError(t, err)
+
+		s := newSite(t)
+		s.write("controlplane.db", string(database))
+		s.serve("", "--data .")
+		s.assertHistoryContinues(dir)
+	})
+}
+
+func TestAReleasedBackupOpensWhole(t *testing.T) {
+	forEachFormat(t, func(t *testing.T, dir string) {
+		s := newSite(t)
+		s.write("backup", fixture(t, dir, "backup"))
+		s.run(0, "restore backup")
+		s.serve("")
+		s.assertHistoryContinues(dir)
+	})
+}
+
+func TestAReleasedEtcdPrefixOpensWhole(t *testing.T) {
+	forEachFormat(t, func(t *testing.T, dir string) {
+		var values map[string][]byte
+		require.NoError(t, json.Unmarshal([]byte(fixture(t, dir, "etcd/prefix.json")), &values))
+
+		c := newCluster(t, 1)
+		c.api = "api"
+		for key, value := range values {
+			pair := fmt.Sprintf(`{"key": %q, "value": %q}`, base(key), base(string(value)))
+			askEtcd(t, c.client, c.expand("http://$etcd0/v3/kv/put"), pair)
+		}
+
+		c.serve("", c.etcd())
+		c.assertHistoryContinues(filepath.Join(dir, "etcd"))
+	})
+}
+
+// assertHistoryContinues checks that the server gives the replies that the earlier release gave.
+// It then uses the stored token, freeze, idempotency key, open rollout and means to roll back.
+func (s *site) assertHistoryContinues(dir string) {
+	t := s.t
+	s.call(401, "GET /status")
+	s.token = strings.TrimSpace(fixture(t, dir, "token"))
+
+	var replies map[string]any
+	require.NoError(t, json.Unmarshal([]byte(fixture(t, dir, "replies.json")), &replies))
+	require.NotEmpty(t, replies)
+	for path, then := range replies {
+		holds(t, path, then, get[any](s, path))
+	}
+
+	assert.Contains(t, s.run(3, "switch book blue"), "froze")
+	s.run(0, "unfreeze")
+	assert.Contains(t, s.run(0, "switch green --idempotency-key first"), "v2 verified")
+	assert.Contains(t, s.ok("POST /rollouts/latest/abort?service=shop").body, `"rolling_back"`)
+	assert.Contains(t, s.run(0, "rollback book --no-wait"), "book on blue")
+	assert.Contains(t, s.run(3, "rollback --of v5"), "since v5, this has changed again: the traffic of shop")
+}
+
+// The copy has a listener with TLS on main.sock, and its service "book" is on green, at book.sock. No server runs.
+func TestAReleasedStandbyCopyIsServed(t *testing.T) {
+	forEachFormat(t, func(t *testing.T, dir string) {
+		s := newSite(t)
+		socket, err := net.Listen("unix", filepath.Join(s.dir, "book.sock"))
+		require.NoError(t, err)
+		go func() { _ = s.green.server.Serve(socket) }()
+
+		s.write("standby.json", fixture(t, dir, "standby.json"))
+		s.start("standby --dir . --xds $xds --listen $standby").awaitOutput(t, "has_copy=true")
+		e := s.envoy("a", "--standby $standby")
+
+		user := s.visitor(nil)
+		user.Transport = &http.Transport{
+			TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, // The stored certificate expires.
+			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+				return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(s.dir, "main.sock"))
+			},
+		}
+		eventually(t, "the copy is served", func() bool { return user.visit("https://www.test@$main/") == "green" })
+
+		assert.Equal(t, 1, e.stat("cluster.book_green.upstream_rq_200"))
+		assert.Contains(t, e.admin("/clusters"), "shop_blue::127.0.0.1:3::")
+		assert.Zero(t, e.stat("update_rejected"))
+	})
+}
+
 // holds checks that a reply has all that it had then. It may have gained fields.
-func holds(t *testing.T, at string, then, now any) {
+func holds(t testing.TB, at string, then, now any) {
 	switch then := then.(type) {
 	case map[string]any:
 		require.IsType(t, then, now, at)
