@@ -19,35 +19,36 @@ type Credentials struct {
 	Certificate *x509.Certificate // Verified against the client CA, or nil.
 }
 
-// guest is a client that was let in.
-type guest struct {
+// client is a proxy, a metrics sink or a standby whose credentials were accepted.
+type client struct {
 	credentials Credentials
 	group       string
 	hangUp      context.CancelCauseFunc
 }
 
-// admit checks a client's credentials, and remembers it until ctx ends.
+// admit checks a client's credentials. It remembers the client until ctx ends, for [Server.Readmit].
 func (s *Server) admit(ctx context.Context, group string, hangUp context.CancelCauseFunc) error {
 	if s.options.Admit == nil {
 		return nil
 	}
-	g := &guest{credentialsOf(ctx), group, hangUp}
+	c := &client{credentials: credentialsOf(ctx), group: group, hangUp: hangUp}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.refusal(g); err != nil {
+	if err := s.authorize(c); err != nil {
 		return err
 	}
-	s.guests[g] = true
+	s.clients[c] = true
 	context.AfterFunc(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.guests, g)
+		delete(s.clients, c)
 	})
 	return nil
 }
 
-func (s *Server) refusal(g *guest) error {
-	if err := s.options.Admit(g.credentials, g.group); err != nil {
+func (s *Server) authorize(c *client) error {
+	if err := s.options.Admit(c.credentials, c.group); err != nil {
 		return status.Error(codes.PermissionDenied, err.Error())
 	}
 	return nil
@@ -57,9 +58,9 @@ func (s *Server) refusal(g *guest) error {
 func (s *Server) Readmit() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for g := range s.guests {
-		if err := s.refusal(g); err != nil {
-			g.hangUp(err)
+	for c := range s.clients {
+		if err := s.authorize(c); err != nil {
+			c.hangUp(err)
 		}
 	}
 }

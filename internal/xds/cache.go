@@ -7,78 +7,56 @@ import (
 	"sync"
 	"sync/atomic"
 
-	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
-	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
-	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/cache/types"
 	cachev3 "github.com/envoyproxy/go-control-plane/pkg/cache/v3"
-	"github.com/envoyproxy/go-control-plane/pkg/resource/v3"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
 	"example.com/controlplane/internal/snapshot"
 )
 
-// kind is a type that is served.
-type kind struct {
-	name  snapshot.Type
-	url   string
-	blank proto.Message
-}
-
-// The indexes of kinds, in the order in which a stream is sent them.
-const (
-	cds = iota
-	eds
-	lds
-	rds
-	sds
-)
-
-var kinds = [...]kind{
-	cds: {snapshot.CDS, resource.ClusterType, &clusterv3.Cluster{}},
-	eds: {snapshot.EDS, resource.EndpointType, &endpointv3.ClusterLoadAssignment{}},
-	lds: {snapshot.LDS, resource.ListenerType, &listenerv3.Listener{}},
-	rds: {snapshot.RDS, resource.RouteType, &routev3.RouteConfiguration{}},
-	sds: {snapshot.SDS, resource.SecretType, &tlsv3.Secret{}},
-}
-
-// Cache is the SnapshotCache, with an entry for each group that has a stream.
+// Cache holds what is served. It wraps go-control-plane's SnapshotCache, which has an entry for each group that has a stream.
+// Here the gRPC clients of a group count as a group of their own: see [release.Proxy.View].
 type Cache struct {
 	entries cachev3.SnapshotCache
-	set     atomic.Pointer[snapshot.Set] // Nil until the first is published.
+	set     atomic.Pointer[snapshot.Set] // Nil until the first set is published.
 
-	mu       sync.Mutex
-	streams  map[string]int // By group.
-	feeds    map[topic]*feed
-	shelf    map[shelfKey]*shelved
-	replaced chan struct{}
+	mu           sync.Mutex
+	streams      map[string]int // How many are open, by group.
+	feeds        map[topic]*feed
+	encodedCache map[encodedKey]*encodedVersion
+	replaced     chan struct{} // Closed when the next set is published.
 }
 
-type shelfKey struct {
-	kind    *kind
+type encodedKey struct {
+	typ     *resourceType
 	version snapshot.Version
 }
 
-// shelved is one version of one type in the current set, for all the groups that have it.
-type shelved struct {
+// encodedVersion is one version of one type in the current set. All groups that have this version share it.
+type encodedVersion struct {
 	cachev3.Resources
-	body mem.SliceBuffer // That of a complete delivery, once there has been one.
+	body mem.SliceBuffer // The encoded response with all the resources, or nil until a feed has needed it.
 }
 
+// byGroup makes the SnapshotCache keep one entry for each group, not for each node.
 type byGroup struct{}
 
 func (byGroup) ID(node *corev3.Node) string { return node.GetCluster() }
 
 func nodeOf(group string) *corev3.Node { return &corev3.Node{Cluster: group} }
 
-// NewCache returns one that has nothing to serve yet.
+// NewCache returns a cache that has nothing to serve yet.
 func NewCache() *Cache {
-	// In its ADS mode, the cache never answers a proxy that names only some of the resources.
-	return &Cache{entries: cachev3.NewSnapshotCache(false, byGroup{}, nil), streams: map[string]int{}, feeds: map[topic]*feed{}, replaced: make(chan struct{})}
+	// In its ADS mode, the SnapshotCache never answers a proxy that names only some of the resources.
+	const adsMode = false
+	return &Cache{
+		entries:  cachev3.NewSnapshotCache(adsMode, byGroup{}, nil),
+		streams:  map[string]int{},
+		feeds:    map[topic]*feed{},
+		replaced: make(chan struct{}),
+	}
 }
 
 // Set returns what is being served, or nil, and a channel that is closed when that is replaced.
@@ -105,11 +83,14 @@ func (c *Cache) Publish(set *snapshot.Set) {
 	c.set.Store(set)
 	close(c.replaced)
 	c.replaced = make(chan struct{})
-	previous := c.shelf
-	c.shelf = map[shelfKey]*shelved{}
+
+	previous := c.encodedCache
+	c.encodedCache = map[encodedKey]*encodedVersion{}
 	for group := range c.streams {
-		c.fill(group, previous)
+		c.setSnapshot(group, previous)
 	}
+
+	// Every feed is updated before any stream is woken, so that a woken stream finds all types of the new set.
 	var changed []*feed
 	for _, f := range c.feeds {
 		if c.collect(f) {
@@ -123,44 +104,51 @@ func (c *Cache) Publish(set *snapshot.Set) {
 	}
 }
 
-// enter makes sure that a group has its entry, until the matching leave.
-func (c *Cache) enter(group string) error {
+// enterGroup counts a group's new stream, and makes sure that the group has an entry until the matching leaveGroup.
+func (c *Cache) enterGroup(group string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.streams[group] == 0 && len(c.streams) >= maxGroups {
 		return fmt.Errorf("proxies of %d groups are connected, which is the limit", maxGroups)
 	}
 	if c.set.Load() != nil && c.streams[group] == 0 {
-		c.fill(group, nil)
+		c.setSnapshot(group, nil)
 	}
 	c.streams[group]++
 	return nil
 }
 
-func (c *Cache) leave(group string) {
+func (c *Cache) leaveGroup(group string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.streams[group]--; c.streams[group] == 0 {
+	c.streams[group]--
+	if c.streams[group] == 0 {
 		delete(c.streams, group)
 		c.entries.ClearSnapshot(group)
 	}
 }
 
-func (c *Cache) fill(group string, reusable map[shelfKey]*shelved) {
+// setSnapshot gives a group's entry the current set. A version that is in reusable is not encoded again.
+func (c *Cache) setSnapshot(group string, reusable map[encodedKey]*encodedVersion) {
 	var entry cachev3.Snapshot
-	for i, kind := range kinds {
-		resources := c.set.Load().View(group).Types[kind.name]
-		key := shelfKey{&kinds[i], resources.Version}
-		if c.shelf[key] = cmp.Or(c.shelf[key], reusable[key]); c.shelf[key] == nil {
-			c.shelf[key] = &shelved{Resources: wrap(resources, kind.blank)}
+	for i := range resourceTypes {
+		typ := &resourceTypes[i]
+		resources := c.set.Load().View(group).Types[typ.name]
+		key := encodedKey{typ: typ, version: resources.Version}
+
+		encoded := cmp.Or(c.encodedCache[key], reusable[key])
+		if encoded == nil {
+			encoded = &encodedVersion{Resources: cacheResources(resources, typ.blank)}
 		}
-		entry.Resources[cachev3.GetResponseType(kind.url)] = c.shelf[key].Resources
+		c.encodedCache[key] = encoded
+		entry.Resources[cachev3.GetResponseType(typ.url)] = encoded.Resources
 	}
 	_ = c.entries.SetSnapshot(context.Background(), group, &entry) // It fails only when its context ends.
 }
 
-// wrap puts each resource's bytes into the unknown fields of an empty message, so that the library's marshalling is a copy.
-func wrap(resources *snapshot.Resources, blank proto.Message) cachev3.Resources {
+// cacheResources converts resources for the SnapshotCache. They are encoded already, so each one's bytes go into
+// the unknown fields of an empty message. When the library marshals that message, it only copies the bytes.
+func cacheResources(resources *snapshot.Resources, blank proto.Message) cachev3.Resources {
 	items := make(map[string]types.ResourceWithTTL, len(resources.Items))
 	for _, item := range resources.Items {
 		message := blank.ProtoReflect().New()

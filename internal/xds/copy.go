@@ -21,7 +21,7 @@ var copyService = grpc.ServiceDesc{
 	HandlerType: (*any)(nil),
 	Streams: []grpc.StreamDesc{{
 		StreamName: "Follow", ServerStreams: true,
-		Handler: func(server any, wire grpc.ServerStream) error { return server.(*Server).sendCopies(wire) },
+		Handler: func(server any, grpcStream grpc.ServerStream) error { return server.(*Server).sendCopies(grpcStream) },
 	}},
 }
 
@@ -30,21 +30,24 @@ const (
 	maxCopySize  = 512 << 20
 )
 
-func (s *Server) sendCopies(wire grpc.ServerStream) error {
+// sendCopies sends a standby each new proven view of its group.
+func (s *Server) sendCopies(grpcStream grpc.ServerStream) error {
 	var group wrapperspb.StringValue
-	if err := wire.RecvMsg(&group); err != nil {
+	if err := grpcStream.RecvMsg(&group); err != nil {
 		return err
 	}
-	source, ctx, hangUp := s.begin(wire.Context())
+	source, ctx, hangUp := s.beginCall(grpcStream.Context())
 	defer hangUp(nil)
 	if err := s.admit(ctx, group.GetValue(), hangUp); err != nil {
 		return err
 	}
-	if err := wire.SendMsg(&wrapperspb.BytesValue{}); err != nil {
+	if err := grpcStream.SendMsg(&wrapperspb.BytesValue{}); err != nil {
 		return err
 	}
+
 	var sent map[snapshot.Type]string
-	for tick := time.Tick(copyInterval); ; {
+	tick := time.Tick(copyInterval)
+	for {
 		var view *snapshot.View
 		if set, _ := source.Cache().Set(); set != nil {
 			view = source.Proven()[set.Resolve(group.GetValue())]
@@ -54,7 +57,7 @@ func (s *Server) sendCopies(wire grpc.ServerStream) error {
 			if err != nil {
 				return err
 			}
-			if err := wire.SendMsg(wrapperspb.Bytes(data)); err != nil {
+			if err := grpcStream.SendMsg(wrapperspb.Bytes(data)); err != nil {
 				return err
 			}
 			sent = view.Versions()
@@ -71,14 +74,14 @@ func (s *Server) sendCopies(wire grpc.ServerStream) error {
 // connection ends. The first call has no data, and means that the server is up.
 func Follow(ctx context.Context, conn *grpc.ClientConn, group string, got func(data []byte)) error {
 	method := fmt.Sprintf("/%s/%s", copyService.ServiceName, copyService.Streams[0].StreamName)
-	wire, err := conn.NewStream(ctx, &copyService.Streams[0], method, grpc.MaxCallRecvMsgSize(maxCopySize))
+	grpcStream, err := conn.NewStream(ctx, &copyService.Streams[0], method, grpc.MaxCallRecvMsgSize(maxCopySize))
 	if err != nil {
 		return err
 	}
-	_ = wire.SendMsg(wrapperspb.String(group)) // RecvMsg gives the real cause of a failure.
+	_ = grpcStream.SendMsg(wrapperspb.String(group)) // RecvMsg gives the real cause of a failure.
 	for {
 		var reply wrapperspb.BytesValue
-		if err := wire.RecvMsg(&reply); err != nil {
+		if err := grpcStream.RecvMsg(&reply); err != nil {
 			return err
 		}
 		got(reply.GetValue())

@@ -13,9 +13,9 @@ import (
 	"example.com/controlplane/internal/snapshot"
 )
 
-// What clients may ask of the server. docs/scale.md has the same figures.
+// What clients may ask of the server. docs/scale.md lists the same limits.
 const (
-	// maxStreams leaves each proxy of a full roster its config, its figures and a standby.
+	// maxStreams allows three streams for each proxy of a full roster: config, metrics and a standby.
 	maxStreams           = 3 * release.MaxProxies
 	maxConnectionStreams = 100
 	// maxGroups bounds the groups that are connected at once, since each has an entry in the cache.
@@ -25,28 +25,38 @@ const (
 	// maxNameLength is the limit for a node's id and for its group.
 	maxNameLength = 256
 	// A request may name ten clusters for each service of the largest config.
-	maxNames, maxRequestSize = 100_000, 8 << 20
-	// The rate is of the requests that the server did not ask for. One counts once more for each bytesPerRequest.
-	requestRate, requestBurst, bytesPerRequest = 100, 10_000, 16 << 10
+	maxNames       = 100_000
+	maxRequestSize = 8 << 20
+	// requestRate (per second) and requestBurst limit a stream's requests, apart from plain replies to responses.
+	requestRate  = 100
+	requestBurst = 10_000
+	// A large request counts as one more request for each bytesPerRequest.
+	bytesPerRequest = 16 << 10
 )
 
 // countStream refuses a stream of any kind while too many are open.
-func (s *Server) countStream(service any, wire grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	defer s.room.Add(1)
-	if s.room.Add(-1) < 0 {
+func (s *Server) countStream(service any, grpcStream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	defer s.freeStreams.Add(1)
+	if s.freeStreams.Add(-1) < 0 {
 		return status.Errorf(codes.ResourceExhausted, "%d streams are open, which is the limit", maxStreams)
 	}
-	return handle(service, wire)
+	return handle(service, grpcStream)
 }
 
 func checkName(node *corev3.Node) error {
-	switch id, group := node.GetId(), node.GetCluster(); {
-	case id == "" || max(len(id), len(group)) > maxNameLength || strings.ContainsFunc(id+group, unicode.IsControl):
-		return status.Errorf(codes.InvalidArgument, "node.id is required; it and node.cluster are printable text of at most %d bytes", maxNameLength)
-	case strings.HasPrefix(group, snapshot.ClientPrefix):
+	id, group := node.GetId(), node.GetCluster()
+	tooLong := max(len(id), len(group)) > maxNameLength
+	if id == "" || tooLong || strings.ContainsFunc(id+group, unicode.IsControl) {
+		return status.Errorf(codes.InvalidArgument,
+			"node.id is required; it and node.cluster are printable text of at most %d bytes", maxNameLength)
+	}
+	if strings.HasPrefix(group, snapshot.ClientPrefix) {
 		return status.Errorf(codes.InvalidArgument, "node.cluster cannot start with %s", snapshot.ClientPrefix)
 	}
 	return nil
 }
 
-func cut(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxNameLength)], "") }
+// truncateName makes a client's text safe to log and to store.
+func truncateName(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), maxNameLength)], "")
+}

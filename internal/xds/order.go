@@ -4,107 +4,103 @@ import (
 	"fmt"
 	"slices"
 
-	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
-	"google.golang.org/grpc/mem"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/anypb"
-
 	"example.com/controlplane/internal/snapshot"
 )
 
 // mustWait reports whether a response would do harm if it were sent now.
-func (s *stream) mustWait(f *flow, next *delivery, view *snapshot.View) bool {
-	if s.client {
-		return false // It learns of a cluster from its routes, and keeps the old ones until it has that.
+func (s *stream) mustWait(state *typeState, next *payload, view *snapshot.View) bool {
+	if s.grpcClient {
+		return false // A gRPC client learns of a cluster from its routes, and keeps its old routes until it has that cluster.
 	}
-	// A starting Envoy keeps its own order, and stays unready until it has listeners.
-	if starting := f.fresh && f.sent == nil; starting || f.name != snapshot.RDS {
-		return starting && f.name == snapshot.LDS && len(next.resources.Items) == 0
+	if state.starting && state.sent == nil {
+		// A starting Envoy asks for the types in a safe order by itself. It reports
+		// ready once it has an answer for listeners, so an empty answer is held back.
+		return state.name == snapshot.LDS && len(next.resources.Items) == 0
 	}
-	// Routes do not wait for their clusters in Envoy: it would answer 503.
-	if cluster := s.holdings(view.Types[snapshot.CDS]).lack(next); cluster != "" {
-		s.evidence.Held(fmt.Sprintf("its routes are held back until it has the cluster %s and its endpoints", cluster))
+	return state.name == snapshot.RDS && s.routesMustWait(next, view)
+}
+
+// routesMustWait reports whether an Envoy lacks something that the routes need, and records what.
+func (s *stream) routesMustWait(routes *payload, view *snapshot.View) bool {
+	// Envoy uses new routes at once, and answers 503 for a cluster that it does not have.
+	if cluster := s.clusterState(view.Types[snapshot.CDS]).missingCluster(routes); cluster != "" {
+		s.recorder.Held(fmt.Sprintf("its routes are held back until it has the cluster %s and its endpoints", cluster))
 		return true
 	}
-	// A switch was allowed on the strength of the endpoints of its moment.
-	if has, now := s.flows[eds].answered, view.Types[snapshot.EDS]; has != nil && s.flows[eds].feed != nil &&
-		has.resources.Sequence < min(next.resources.Sequence, now.Sequence) && has.resources.Version != now.Version {
-		s.evidence.Held("its routes are held back until it has the current endpoints")
+	if s.endpointsOlderThan(routes, view) {
+		s.recorder.Held("its routes are held back until it has the current endpoints")
 		return true
 	}
 	return false
 }
 
-// holdings is all that decides which clusters a proxy can route to.
-type holdings struct {
-	clusters              *snapshot.Resources
-	sent, answered, acked *delivery // Of clusters.
-	endpoints             *delivery
+// endpointsOlderThan reports whether the proxy's endpoints are out of date, and from before the routes were built.
+// A switch was allowed because of the endpoints at that time. Older endpoints may have no ready instance.
+func (s *stream) endpointsOlderThan(routes *payload, view *snapshot.View) bool {
+	state := &s.states[eds]
+	if state.answered == nil || state.feed == nil {
+		return false
+	}
+	has := state.answered.resources
+	current := view.Types[snapshot.EDS]
+	return has.Sequence < min(routes.resources.Sequence, current.Sequence) && has.Version != current.Version
 }
 
-func (s *stream) holdings(clusters *snapshot.Resources) holdings {
-	f := &s.flows[cds]
-	return holdings{clusters, f.sent, f.answered, f.acked, s.flows[eds].acked}
+// clusterState is everything that decides which clusters a proxy can route to. Proxies in the same state have equal values.
+type clusterState struct {
+	clusters              *snapshot.Resources // The desired clusters.
+	sent, answered, acked *payload            // The stream's responses of clusters.
+	endpoints             *payload            // The last endpoints that it ACKed.
 }
 
-// lack names a cluster of the routes that the proxy does not have yet, or returns "".
-// Most proxies hold the same, so one look at the clusters serves a whole fleet.
-func (h holdings) lack(routes *delivery) string {
-	if ready := routes.ready.Load(); ready != nil && *ready == h {
+func (s *stream) clusterState(clusters *snapshot.Resources) clusterState {
+	state := &s.states[cds]
+	return clusterState{
+		clusters:  clusters,
+		sent:      state.sent,
+		answered:  state.answered,
+		acked:     state.acked,
+		endpoints: s.states[eds].acked,
+	}
+}
+
+// missingCluster names a cluster that the routes use and the proxy does not have yet, or returns "".
+// Most proxies are in the same state, so the routes remember the last state that passed, and one scan serves a whole fleet.
+func (c clusterState) missingCluster(routes *payload) string {
+	if ready := routes.ready.Load(); ready != nil && *ready == c {
 		return ""
 	}
 	for _, table := range routes.resources.Items {
-		if !routes.holds(table.Name) {
+		if !routes.contains(table.Name) {
 			continue
 		}
-		if i := slices.IndexFunc(table.Uses, func(cluster string) bool { return !h.canRouteTo(cluster) }); i >= 0 {
+		if i := slices.IndexFunc(table.Uses, func(cluster string) bool { return !c.canRouteTo(cluster) }); i >= 0 {
 			return table.Uses[i]
 		}
 	}
-	routes.ready.Store(new(h))
+	routes.ready.Store(new(c))
 	return ""
 }
 
-// canRouteTo goes by names, not versions. A NACK of clusters counts as an
-// answer, since Envoy keeps the valid ones; it asks for the endpoints of those only.
-func (h holdings) canRouteTo(name string) bool {
-	if !h.answered.holds(name) || !h.sent.holds(name) {
+// canRouteTo reports whether the proxy has a cluster of this name, in any version, and its endpoints.
+//
+// A NACK of clusters counts as an answer, because Envoy keeps the valid clusters of a rejected response.
+// It asks for the endpoints of only those, so an ACK of a cluster's endpoints shows that the cluster was valid.
+func (c clusterState) canRouteTo(name string) bool {
+	if !c.answered.contains(name) || !c.sent.contains(name) {
 		return false
 	}
-	if cluster, _ := h.clusters.Find(name); len(cluster.Uses) == 0 {
-		return h.acked.holds(name)
+	if cluster, _ := c.clusters.Find(name); len(cluster.Uses) == 0 {
+		return c.acked.contains(name) // The cluster needs no endpoints, so only an ACK of clusters shows that it was valid.
 	}
-	return h.endpoints.holds(name)
+	return c.endpoints.contains(name)
 }
 
-// creditRoutes passes on a gRPC client's ACK of its routes once it has their
-// clusters and endpoints too. Only then does it start to use them.
-func (s *stream) creditRoutes() {
-	if s.routesUncredited && s.holdings(s.routesClusters).lack(s.flows[rds].acked) == "" {
-		s.routesUncredited = false
-		s.evidence.Acked(snapshot.RDS)
+// reportRoutesAck records a gRPC client's ACK of its routes, once the client has their clusters
+// and endpoints too. The client starts to use the routes only then.
+func (s *stream) reportRoutesAck() {
+	if s.routesAckPending && s.clusterState(s.routesClusters).missingCluster(s.states[rds].acked) == "" {
+		s.routesAckPending = false
+		s.recorder.Acked(snapshot.RDS)
 	}
-}
-
-// spare returns a body without the provisional endpoints of the clusters that the proxy came with:
-// what it has from an earlier server is the better guess. Only those stay inherited.
-func (f *flow) spare(d *delivery) mem.SliceBuffer {
-	if len(f.inherited) == 0 {
-		return d.body
-	}
-	var spared []string
-	omit := map[string]bool{}
-	for _, name := range d.provisional {
-		if _, inherited := slices.BinarySearch(f.inherited, name); inherited {
-			item, _ := d.resources.Find(name)
-			spared, omit[string(item.Encoded)] = append(spared, name), true
-		}
-	}
-	if f.inherited = spared; len(spared) == 0 {
-		return d.body
-	}
-	var response discoveryv3.DiscoveryResponse
-	_ = proto.Unmarshal(d.body, &response) // It was encoded here.
-	response.Resources = slices.DeleteFunc(response.Resources, func(r *anypb.Any) bool { return omit[string(r.GetValue())] })
-	return encode(&response)
 }

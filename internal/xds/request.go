@@ -11,13 +11,14 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// request is a DiscoveryRequest whose names stay encoded. Each ACK of endpoints
-// repeats the name of every cluster, and making strings of those would be most of its cost.
+// request is a DiscoveryRequest whose resource names stay encoded. Each ACK of endpoints repeats
+// the name of every cluster, and making strings of those names would be most of the ACK's cost.
 type request struct {
-	discoveryv3.DiscoveryRequest
+	discoveryv3.DiscoveryRequest // Every field but ResourceNames.
+
 	encoded []byte
-	count   int
-	digest  uint64 // Of the names, in any order.
+	count   int    // How many names there are.
+	digest  uint64 // The sum of the names' hashes, so their order does not matter.
 }
 
 // namesField is the number of resource_names.
@@ -26,35 +27,44 @@ const namesField = 3
 // No client knows the seed, so none can make two sets of names collide.
 var seed = maphash.MakeSeed()
 
-func parse(encoded []byte) (*request, error) {
-	r, rest := &request{encoded: encoded}, make([]byte, 0, 256)
+// parseRequest decodes a request, and counts and hashes its names. Unlike proto.Unmarshal,
+// it does not check that a name is UTF-8. Such a name matches no resource.
+func parseRequest(encoded []byte) (*request, error) {
+	r := &request{encoded: encoded}
+	otherFields := make([]byte, 0, 256)
 	for field, name := range r.fields() {
 		if name == nil {
-			rest = append(rest, field...)
-		} else if r.count, r.digest = r.count+1, r.digest+maphash.Bytes(seed, name); r.count > maxNames {
+			otherFields = append(otherFields, field...)
+			continue
+		}
+		r.count++
+		r.digest += maphash.Bytes(seed, name)
+		if r.count > maxNames {
 			break
 		}
 	}
+
 	if r.count > maxNames || len(encoded) > maxRequestSize {
 		return nil, status.Errorf(codes.ResourceExhausted, "a request may have %d names and %d MiB", maxNames, maxRequestSize>>20)
 	}
-	if err := proto.Unmarshal(rest, &r.DiscoveryRequest); err != nil {
+	if err := proto.Unmarshal(otherFields, &r.DiscoveryRequest); err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "this is no DiscoveryRequest: %v", err)
 	}
 	return r, nil
 }
 
-// fields yields each field whole, and its name if it is one. What cannot be read is the last field.
+// fields yields the bytes of each field. For a resource name it also yields the name, which is otherwise nil.
+// If the message is malformed, its unreadable rest is yielded as the last field, for proto.Unmarshal to reject.
 func (r *request) fields() iter.Seq2[[]byte, []byte] {
 	return func(yield func(field, name []byte) bool) {
 		for left := r.encoded; len(left) > 0; {
 			var name []byte
-			number, kind, size := protowire.ConsumeField(left)
+			number, wireType, size := protowire.ConsumeField(left)
 			if size < 0 {
 				size = len(left)
-			} else if number == namesField && kind == protowire.BytesType {
-				_, _, tag := protowire.ConsumeTag(left)
-				name, _ = protowire.ConsumeBytes(left[tag:])
+			} else if number == namesField && wireType == protowire.BytesType {
+				_, _, tagSize := protowire.ConsumeTag(left)
+				name, _ = protowire.ConsumeBytes(left[tagSize:])
 			}
 			if !yield(left[:size], name) {
 				return

@@ -28,21 +28,26 @@ type Options struct {
 type Server struct {
 	discoveryv3.UnimplementedAggregatedDiscoveryServiceServer // Refuses delta xDS, for which there is no evidence.
 
-	options Options
-	grpc    *grpc.Server
-	use     atomic.Pointer[use]
-	room    atomic.Int64 // For further streams.
+	options     Options
+	grpc        *grpc.Server
+	active      atomic.Pointer[activeSource]
+	freeStreams atomic.Int64 // How many more streams may open.
 
-	mu     sync.Mutex
-	guests map[*guest]bool
+	mu      sync.Mutex
+	clients map[*client]bool
 }
 
 // New returns a server. Call [Server.Use] before [Server.Serve].
 func New(options Options) *Server {
-	s := &Server{options: options, guests: map[*guest]bool{}}
-	s.room.Store(maxStreams)
-	settings := append(Transport(), grpc.WaitForHandlers(true),
-		grpc.MaxRecvMsgSize(maxMessageSize), grpc.MaxConcurrentStreams(maxConnectionStreams), grpc.StreamInterceptor(s.countStream))
+	s := &Server{options: options, clients: map[*client]bool{}}
+	s.freeStreams.Store(maxStreams)
+
+	settings := append(Transport(),
+		grpc.WaitForHandlers(true),
+		grpc.MaxRecvMsgSize(maxMessageSize),
+		grpc.MaxConcurrentStreams(maxConnectionStreams),
+		grpc.StreamInterceptor(s.countStream),
+	)
 	if options.TLS != nil {
 		settings = append(settings, grpc.Creds(credentials.NewTLS(options.TLS)))
 	}
@@ -56,8 +61,9 @@ func New(options Options) *Server {
 // Serve accepts proxies until ctx ends, and then hangs up on them.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	context.AfterFunc(ctx, s.grpc.Stop)
-	if err := s.grpc.Serve(listener); ctx.Err() == nil {
-		return err
+	err := s.grpc.Serve(listener)
+	if ctx.Err() != nil {
+		return nil
 	}
-	return nil
+	return err
 }

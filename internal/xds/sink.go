@@ -7,11 +7,11 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// StreamMetrics takes one Envoy's figures, under the same credentials as its config.
-func (s *Server) StreamMetrics(wire metricsv3.MetricsService_StreamMetricsServer) error {
-	source, ctx, hangUp := s.begin(wire.Context())
+// StreamMetrics takes one Envoy's metrics, under the same credentials as its config.
+func (s *Server) StreamMetrics(grpcStream metricsv3.MetricsService_StreamMetricsServer) error {
+	source, ctx, hangUp := s.beginCall(grpcStream.Context())
 	defer hangUp(nil)
-	first, err := wire.Recv()
+	first, err := grpcStream.Recv()
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (s *Server) StreamMetrics(wire metricsv3.MetricsService_StreamMetricsServer
 			return err
 		}
 		// Most messages come while nothing is being measured, and are never decoded.
-		err = wire.RecvMsg((*received)(&data))
+		err = grpcStream.RecvMsg((*rawMessage)(&data))
 	}
 	hangUp(err)
 	return context.Cause(ctx)

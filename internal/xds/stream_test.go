@@ -46,7 +46,7 @@ type rig struct {
 	set     *snapshot.Set
 }
 
-func (b *rig) Connect(proxy release.Proxy) (Recorder, error) { return b.tracker.Connect(proxy) }
+func (r *rig) Connect(proxy release.Proxy) (Recorder, error) { return r.tracker.Connect(proxy) }
 
 func simulate(t *testing.T) simulated {
 	state, _ := spec.State{}.Apply(spectest.Parse(t, `
@@ -54,40 +54,42 @@ listeners: {name: main, address: ":80"}
 services: {s: {initial: a, backends: {a: {registry: a}, b: {registry: b}}}}`))
 	set, err := snapshot.Build(snapshot.Input{State: state, Generation: 1}, snapshot.Resume(nil))
 	require.NoError(t, err)
-	b := &rig{t: t, tracker: release.NewTracker(nil, nil), set: set, cache: NewCache()}
-	b.Source = Copy(b.cache)
-	b.server = New(Options{Log: slog.New(slog.DiscardHandler)})
-	b.server.Use(b)
-	b.move(1, 1)
+	r := &rig{t: t, tracker: release.NewTracker(nil, nil), set: set, cache: NewCache()}
+	r.Source = Copy(r.cache)
+	r.server = New(Options{Log: slog.New(slog.DiscardHandler)})
+	r.server.Use(r)
+	r.move(1, 1)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	go func() { _ = b.server.Serve(t.Context(), listener) }()
+	go func() { _ = r.server.Serve(t.Context(), listener) }()
 
-	b.conn, err = grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	r.conn, err = grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = b.conn.Close() })
-	return b.proxy("simulated")
+	t.Cleanup(func() { _ = r.conn.Close() })
+	return r.proxy("simulated")
 }
 
-func (b *rig) proxy(id string) simulated {
-	ctx, cancel := context.WithTimeout(b.t.Context(), time.Minute)
-	b.t.Cleanup(cancel)
-	wire, err := discoveryv3.NewAggregatedDiscoveryServiceClient(b.conn).StreamAggregatedResources(ctx)
-	require.NoError(b.t, err)
-	return simulated{wire, b, id}
+func (r *rig) proxy(id string) simulated {
+	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
+	r.t.Cleanup(cancel)
+	wire, err := discoveryv3.NewAggregatedDiscoveryServiceClient(r.conn).StreamAggregatedResources(ctx)
+	require.NoError(r.t, err)
+	return simulated{wire, r, id}
 }
 
 // move publishes the port of each backend's one instance.
-func (b *rig) move(portA, portB int) {
+func (r *rig) move(portA, portB int) {
 	at := func(port int) *spec.Pool {
 		return &spec.Pool{Endpoints: []spec.Endpoint{{Address: fmt.Sprint("127.0.0.1:", port), Weight: 1}}}
 	}
-	b.set = b.set.Refresh(map[string]*spec.Pool{"s_a": at(portA), "s_b": at(portB)})
-	b.cache.Publish(b.set)
+	r.set = r.set.Refresh(map[string]*spec.Pool{"s_a": at(portA), "s_b": at(portB)})
+	r.cache.Publish(r.set)
 }
 
 func (p simulated) ask(typeURL, version, nonce string, names ...string) {
-	require.NoError(p.t, p.Send(&discoveryv3.DiscoveryRequest{Node: &corev3.Node{Id: p.id}, TypeUrl: typeURL, VersionInfo: version, ResponseNonce: nonce, ResourceNames: names}))
+	require.NoError(p.t, p.Send(&discoveryv3.DiscoveryRequest{
+		Node: &corev3.Node{Id: p.id}, TypeUrl: typeURL, VersionInfo: version, ResponseNonce: nonce, ResourceNames: names,
+	}))
 }
 
 func (p simulated) expect(typeURL string) *discoveryv3.DiscoveryResponse {
@@ -163,7 +165,7 @@ func TestAClientPastALimitIsRefusedAndTheOthersGoOn(t *testing.T) {
 	_, err = huge.Recv()
 	assert.ErrorContains(t, err, "larger than max")
 
-	sound.server.room.Add(-maxStreams)
+	sound.server.freeStreams.Add(-maxStreams)
 	_, err = sound.proxy("one too many").Recv()
 	assert.ErrorContains(t, err, "streams are open")
 

@@ -13,6 +13,7 @@ import (
 // Encoded is a message that is sent as it is, with no copy. Its parts must never change.
 type Encoded mem.BufferSlice
 
+// codec passes an [Encoded] and a [rawMessage] through, and treats any other message as protobuf.
 type codec struct{ encoding.CodecV2 }
 
 func (c codec) Marshal(message any) (mem.BufferSlice, error) {
@@ -22,11 +23,11 @@ func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 	return c.CodecV2.Marshal(message)
 }
 
-// received is a message as it came.
-type received []byte
+// rawMessage is a received message that is not decoded yet.
+type rawMessage []byte
 
 func (c codec) Unmarshal(data mem.BufferSlice, into any) error {
-	if message, ok := into.(*received); ok {
+	if message, ok := into.(*rawMessage); ok {
 		*message = data.Materialize()
 		return nil
 	}
@@ -40,7 +41,7 @@ func Transport() []grpc.ServerOption {
 		// The defaults would take two hours to find a dead proxy, and would hang up on Envoy's own pings.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		// Fixed windows spare the ping that otherwise follows each ACK.
+		// With dynamic windows, gRPC would send a ping after each ACK to measure the link.
 		grpc.StaticStreamWindowSize(1 << 20), grpc.StaticConnWindowSize(1 << 20),
 	}
 }
