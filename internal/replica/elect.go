@@ -16,115 +16,140 @@ const (
 	DefaultLease = 5 * time.Second
 	retryPause   = 200 * time.Millisecond
 	// A replica that has been cut off for two leases hangs up on its proxies, so that they try the
-	// others. All may be cut off, so the pause between such tries doubles, up to maxShedPause.
-	maxShedPause = 5 * time.Minute
+	// others. All replicas may be cut off, so the pause between two hang-ups doubles, up to maxDisconnectPause.
+	maxDisconnectPause = 5 * time.Minute
 )
 
 // Peers says how replicas find each other.
 type Peers struct {
 	Etcd  *store.Etcd
 	Lease time.Duration
-	// Listen is where this one takes the others' connections while it leads, and Advertise is how they
-	// reach that. Port 0 means any free one, and in Advertise the one of Listen.
+	// Listen is where this replica accepts its followers while it leads, and Advertise is the address that they dial.
+	// Port 0 means any free port in Listen, and the port of Listen in Advertise.
 	Listen, Advertise string
 }
 
-// RunAmong leads or follows, term after term, until ctx ends. It fails only for what keeps it from starting.
+// RunAmong leads or follows, term after term, until ctx ends. It returns an error only if the replica cannot start.
 func (r *Replica) RunAmong(ctx context.Context, peers Peers) error {
-	r.patience, r.Control.Replicated = peers.Lease+3*time.Second, true
+	r.leaderTimeout = peers.Lease + 3*time.Second
+	r.Control.Replicated = true
+
 	ctx, stop := context.WithCancel(ctx)
-	var shedding sync.WaitGroup
-	defer shedding.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	defer stop()
-	shedding.Go(func() { r.shedWhileCutOff(ctx, 2*peers.Lease) })
+	background.Go(func() { r.disconnectWhileCutOff(ctx, 2*peers.Lease) })
 
 	var known store.Leader
 	for {
-		err := r.takeTurn(ctx, peers, &known)
-		role, _, last := r.current()
-		switch {
-		case ctx.Err() != nil:
+		err := r.runTerm(ctx, peers, &known)
+		role, _, lastProblem := r.current()
+		if ctx.Err() != nil {
 			return nil
-		case role == nil && err != nil && !passing(err):
-			return err
-		case err == nil:
+		}
+		if err == nil {
 			continue
-		case last == nil || last.Error() != err.Error():
+		}
+		if role == nil && !isTemporary(err) {
+			return err
+		}
+
+		if lastProblem == nil || lastProblem.Error() != err.Error() {
 			r.Log.Warn("this replica has no leader; it serves what it has, and keeps trying", "error", err)
 		}
 		r.mu.Lock()
-		r.tell(err)
+		r.setProblem(err)
 		r.mu.Unlock()
 		time.Sleep(retryPause)
 	}
 }
 
-func passing(err error) bool {
-	problem, ok := errors.AsType[*api.Problem](err)
-	return ok && problem.Status == http.StatusServiceUnavailable || errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrUnknown) || errors.Is(err, errLink)
+// isTemporary reports whether an error may go away without a change to this replica's flags or config.
+func isTemporary(err error) bool {
+	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusServiceUnavailable {
+		return true
+	}
+	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrUnknown) || errors.Is(err, errLink)
 }
 
-// takeTurn leads or follows for as long as that lasts. Without etcd, it tries the leader that it knew.
-func (r *Replica) takeTurn(ctx context.Context, peers Peers, known *store.Leader) error {
-	leader, unread := peers.Etcd.Leader(ctx)
-	if unread == nil {
+// runTerm follows the leader, or campaigns if there is none, and returns when that role ends.
+// It keeps the last leader in known, and follows that leader while etcd cannot be read.
+func (r *Replica) runTerm(ctx context.Context, peers Peers, known *store.Leader) error {
+	leader, etcdErr := peers.Etcd.Leader(ctx)
+	if etcdErr == nil {
 		*known = leader
 	}
-	switch {
-	case known.Term == 0 && unread != nil:
-		return unread
-	case known.Term == 0:
+	if known.Term == 0 {
+		if etcdErr != nil {
+			return etcdErr
+		}
 		return r.campaign(ctx, peers)
 	}
-	following, stop := context.WithCancel(ctx)
+
+	termCtx, stop := context.WithCancel(ctx)
 	defer stop()
-	go func(term int64) { peers.Etcd.AwaitEnd(following, term); stop() }(known.Term)
-	switch err := r.follow(following, known.Info); {
-	case following.Err() != nil:
+	term := known.Term
+	go func() {
+		peers.Etcd.AwaitEnd(termCtx, term)
+		stop()
+	}()
+
+	err := r.follow(termCtx, known.Info)
+	if termCtx.Err() != nil {
 		return nil
-	case errors.Is(err, errLink) && unread != nil:
-		return unread
-	default:
-		return err
 	}
+	if errors.Is(err, errLink) && etcdErr != nil {
+		return etcdErr
+	}
+	return err
 }
 
+// campaign tries to become the leader. If it wins, it leads until the term ends.
 func (r *Replica) campaign(ctx context.Context, peers Peers) error {
 	port, err := openPeerPort(r.Name, peers)
 	if err != nil {
 		return err
 	}
 	defer port.Close()
-	term, err := peers.Etcd.Campaign(ctx, port.card, peers.Lease)
+	term, err := peers.Etcd.Campaign(ctx, port.info, peers.Lease)
 	if term == nil {
 		return err
 	}
 	defer term.Close()
+
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	context.AfterFunc(term.Context, stop)
 	r.Log.Info("elected", "term", term.Number, "peer", port.address)
-	if err = r.lead(ctx, term.Store, port); term.Context.Err() != nil {
+	err = r.lead(ctx, term.Store, port)
+	if term.Context.Err() != nil {
 		r.Log.Warn("no longer the leader", "term", term.Number, "cause", context.Cause(term.Context))
 		return nil
 	}
 	return err
 }
 
-func (r *Replica) shedWhileCutOff(ctx context.Context, first time.Duration) {
-	for tick, since, pause := time.Tick(retryPause), time.Now(), first; ; {
+// disconnectWhileCutOff hangs up on the proxies while this replica may be out of date, so that they try the other replicas.
+func (r *Replica) disconnectWhileCutOff(ctx context.Context, firstPause time.Duration) {
+	tick := time.Tick(retryPause)
+	since := time.Now()
+	pause := firstPause
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
+
 		r.mu.Lock()
 		if r.role == nil || r.role.LeaseErr() == nil {
-			since, pause = time.Now(), first
+			since = time.Now()
+			pause = firstPause
 		} else if time.Since(since) > pause {
 			r.Log.Warn("this replica is cut off, and asks its proxies to try the others", "cause", r.role.LeaseErr())
-			r.Port.Use(r.role)
-			since, pause = time.Now(), min(2*pause, maxShedPause)
+			r.Port.Use(r.role) // The source stays the same. Use is called because it hangs up on every client.
+			since = time.Now()
+			pause = min(2*pause, maxDisconnectPause)
 		}
 		r.mu.Unlock()
 	}

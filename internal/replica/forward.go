@@ -15,25 +15,50 @@ import (
 	"example.com/controlplane/internal/api"
 )
 
-// answer passes a call on to the leader, with the caller's own token.
-func (f *follower) answer(w http.ResponseWriter, call *http.Request) (err error) {
+// answer forwards a call to the leader, with the caller's own token.
+func (f *follower) answer(w http.ResponseWriter, call *http.Request) error {
 	if f.ctx.Err() != nil {
 		return errNotTaken
 	}
-	var reached atomic.Bool
-	ctx, cancel := context.WithCancel(httptrace.WithClientTrace(call.Context(), &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { reached.Store(true) }}))
+
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	ctx, cancel := context.WithCancel(httptrace.WithClientTrace(call.Context(), trace))
 	defer cancel()
-	// A leader that stops answers what it has taken. One that hangs is given up on.
-	defer context.AfterFunc(f.ctx, func() { time.AfterFunc(handOver, cancel) })()
+	// A leader that is stopping still answers the calls that it has taken, so the call outlives the link for a moment.
+	stopWatching := context.AfterFunc(f.ctx, func() { time.AfterFunc(callGracePeriod, cancel) })
+	defer stopWatching()
 
 	hasBody := call.ContentLength != 0
 	call = call.WithContext(ctx)
-	call.Body = io.NopCloser(call.Body) // It may be needed for the next leader.
-	(&httputil.ReverseProxy{
-		Transport: f.transport, ErrorLog: slog.NewLogLogger(f.replica.Log.Handler(), slog.LevelDebug),
+	call.Body = io.NopCloser(call.Body) // The body stays open, because the call may go to the next leader.
+	err := f.forward(w, call)
+	if err == nil {
+		return nil
+	}
+
+	// A body that may have been read cannot be sent again.
+	refused := errors.Is(err, errNotTaken)
+	safeToRepeat := !hasBody && (refused || call.Method == http.MethodGet)
+	if !connected.Load() || safeToRepeat {
+		return errNotTaken
+	}
+	if refused {
+		return api.Unavailable.Errorf("the leader is changing, and nothing was done; try again")
+	}
+	return api.OutcomeUnknown.Errorf("the leader, %s, did not answer: %v. The change may have taken effect; "+
+		"repeat the call with the same Idempotency-Key, or see the history", f.leader.Name, err)
+}
+
+// forward sends a call to the leader, and copies the answer to w. It returns errNotTaken if the leader takes no more calls.
+func (f *follower) forward(w http.ResponseWriter, call *http.Request) (err error) {
+	proxy := &httputil.ReverseProxy{
+		Transport: f.transport,
+		ErrorLog:  slog.NewLogLogger(f.replica.Log.Handler(), slog.LevelDebug),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(&url.URL{Scheme: "https", Host: f.leader.Address, Path: apiPath})
-			r.Out.Host, r.Out.URL.RawQuery = r.In.Host, r.In.URL.RawQuery // Otherwise a parameter that cannot be read would be dropped.
+			r.Out.Host = r.In.Host
+			r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy would drop a parameter that it cannot parse.
 		},
 		ModifyResponse: func(response *http.Response) error {
 			if response.StatusCode == http.StatusMisdirectedRequest {
@@ -42,15 +67,7 @@ func (f *follower) answer(w http.ResponseWriter, call *http.Request) (err error)
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
-	}).ServeHTTP(w, call)
-
-	switch refused := errors.Is(err, errNotTaken); {
-	case err == nil:
-		return nil
-	case !reached.Load() || !hasBody && (refused || call.Method == http.MethodGet):
-		return errNotTaken
-	case refused:
-		return api.Unavailable.Errorf("the leader is changing, and nothing was done; try again")
 	}
-	return api.OutcomeUnknown.Errorf("the leader, %s, did not answer: %v. The change may have taken effect; repeat the call with the same Idempotency-Key, or see the history", f.leader.Name, err)
+	proxy.ServeHTTP(w, call)
+	return err
 }

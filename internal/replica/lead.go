@@ -17,14 +17,14 @@ import (
 	"example.com/controlplane/internal/store"
 )
 
-// handOver is how long the calls in flight may take, once a leader stops.
-const handOver = 2 * time.Second
+// callGracePeriod is how long the calls in flight may take, once a leader stops.
+const callGracePeriod = 2 * time.Second
 
 // leader is the role of the replica that runs the controller.
 type leader struct {
 	*control.Controller
 	replica *Replica
-	ctx     context.Context // Ends when it takes no more calls.
+	ctx     context.Context // Ends when the leader takes no more calls.
 	stopped context.Context // Ends when the controller has stopped.
 	api     http.Handler
 	since   time.Time
@@ -32,7 +32,7 @@ type leader struct {
 
 	mu      sync.Mutex
 	links   map[*link]api.Replica
-	repairs map[string]int // By name.
+	repairs map[string]int // How often each follower's digest was wrong, by name.
 }
 
 // lead runs the controller until ctx ends. The port is nil if there can be no follower.
@@ -64,15 +64,13 @@ func (r *Replica) lead(ctx context.Context, db *store.Store, port net.Listener) 
 			return err
 		}
 	}
-	r.assume(l)
+	r.setRole(l)
 	if port != nil {
-		peers := &http.Server{Handler: l, HTTP2: pings, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(r.Log.Handler(), slog.LevelDebug)}
-		go func() { _ = peers.Serve(port); resign() }()
-		defer func() { // The links end only now, so that their proxies are not taken for lost.
+		shutDown := l.servePeers(port, resign)
+		// The links end only after the controller has stopped, so that it does not take their proxies for lost.
+		defer func() {
 			stop()
-			grace, cancel := context.WithTimeout(context.Background(), retryPause)
-			defer cancel()
-			_, _ = peers.Shutdown(grace), peers.Close()
+			shutDown()
 		}()
 	}
 	err = controller.Run(ctx)
@@ -80,12 +78,38 @@ func (r *Replica) lead(ctx context.Context, db *store.Store, port net.Listener) 
 	return err
 }
 
+// servePeers serves the peer port in the background, and calls resign if that ends.
+func (l *leader) servePeers(port net.Listener, resign func()) (shutDown func()) {
+	server := &http.Server{
+		Handler:           l,
+		HTTP2:             http2Pings,
+		ReadHeaderTimeout: 10 * time.Second,
+		ErrorLog:          slog.NewLogLogger(l.replica.Log.Handler(), slog.LevelDebug),
+	}
+	go func() {
+		_ = server.Serve(port)
+		resign()
+	}()
+
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), retryPause)
+		defer cancel()
+		_ = server.Shutdown(ctx)
+		_ = server.Close()
+	}
+}
+
+// awaitCalls waits for the calls in flight, for at most callGracePeriod.
 func (l *leader) awaitCalls() {
 	done := make(chan struct{})
-	go func() { l.calls.Lock(); defer l.calls.Unlock(); close(done) }()
+	go func() {
+		l.calls.Lock()
+		defer l.calls.Unlock()
+		close(done)
+	}()
 	select {
 	case <-done:
-	case <-time.After(handOver):
+	case <-time.After(callGracePeriod):
 	}
 }
 
@@ -109,7 +133,9 @@ func (l *leader) answer(w http.ResponseWriter, call *http.Request) error {
 	defer l.calls.RUnlock()
 	ctx, cancel := context.WithCancel(call.Context())
 	defer cancel()
-	defer context.AfterFunc(l.ctx, cancel)()
+	stopWatching := context.AfterFunc(l.ctx, cancel)
+	defer stopWatching()
+
 	l.api.ServeHTTP(w, call.WithContext(ctx))
 	return nil
 }
@@ -119,12 +145,15 @@ func (l *leader) replicas() []api.Replica {
 		return nil
 	}
 	self := l.replica.describe(l)
-	self.Leader, self.InSync, self.Since = true, true, l.since
+	self.Leader = true
+	self.InSync = true
+	self.Since = l.since
 	all := []api.Replica{self}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, other := range l.links {
-		other.InSync, other.Repairs = other.Digest == self.Digest, l.repairs[other.Name]
+		other.InSync = other.Digest == self.Digest
+		other.Repairs = l.repairs[other.Name]
 		all = append(all, other)
 	}
 	slices.SortFunc(all, func(a, b api.Replica) int { return strings.Compare(a.Name, b.Name) })

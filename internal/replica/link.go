@@ -5,42 +5,42 @@ import (
 	"encoding/gob"
 	"encoding/json"
 	"errors"
-	"maps"
 	"net/http"
 	"sync/atomic"
 	"time"
 
-	"example.com/controlplane/internal/access"
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/snapshot"
 	"example.com/controlplane/internal/xds"
 )
 
 const (
-	// updateInterval paces all that a follower is told, apart from sets and welcomes, which go at once.
+	// updateInterval is how often the leader looks for news for a follower. Sets and connect replies do not wait for it.
 	updateInterval = 100 * time.Millisecond
-	// standingInterval paces the digests, and the list of the replicas.
-	standingInterval = time.Second
+	// statusInterval is how often a follower reports its digest, and the leader sends the list of replicas.
+	statusInterval = time.Second
 )
 
-// link is the leader's end of one follower's link.
+// link is the leader's end of one follower's link. One goroutine reads reports, and another writes updates.
 type link struct {
 	*leader
-	name     string
-	since    time.Time
-	welcomes *outbox[welcome]
-	sent     atomic.Pointer[snapshot.Set]
+	name           string
+	since          time.Time
+	connectReplies *outbox[connectReply]
+	sent           atomic.Pointer[snapshot.Set] // The last set that the follower was sent.
 
-	// These belong to the reader.
+	// Only the reading goroutine uses these. The key is the stream's number.
 	streams map[uint64]xds.Recorder
 	sinks   map[uint64]sink
 }
 
+// sink is a proxy's stream of metrics to a follower.
 type sink struct {
 	record func([]byte) error
 	close  context.CancelFunc
 }
 
+// serveLink serves one follower until its link breaks, or the controller has stopped.
 func (l *leader) serveLink(w http.ResponseWriter, call *http.Request) {
 	var h hello
 	reports := gob.NewDecoder(call.Body)
@@ -49,68 +49,40 @@ func (l *leader) serveLink(w http.ResponseWriter, call *http.Request) {
 	}
 	if h.Config != nil {
 		if err := l.ApplyAtStart(*h.Config, h.Prune); err != nil {
-			problem, ok := errors.AsType[*api.Problem](err)
-			if !ok {
-				problem = api.StoreUnavailable.Errorf("%v", err)
-			}
-			w.WriteHeader(problem.Status)
-			_ = json.NewEncoder(w).Encode(problem) // The follower tries again.
+			refuseLink(w, err)
 			return
 		}
 	}
-	k := &link{leader: l, name: h.Name, since: time.Now().UTC(), welcomes: newOutbox[welcome](), streams: map[uint64]xds.Recorder{}, sinks: map[uint64]sink{}}
+
+	k := &link{
+		leader:         l,
+		name:           h.Name,
+		since:          time.Now().UTC(),
+		connectReplies: newOutbox[connectReply](),
+		streams:        map[uint64]xds.Recorder{},
+		sinks:          map[uint64]sink{},
+	}
 	ctx, end := context.WithCancelCause(call.Context())
-	defer context.AfterFunc(l.stopped, func() { end(errors.New("this replica no longer leads")) })()
+	stopWatching := context.AfterFunc(l.stopped, func() { end(errors.New("this replica no longer leads")) })
+	defer stopWatching()
+
 	l.replica.Log.Info("replica linked", "replica", k.name)
 	go func() { end(k.read(ctx, reports)) }()
 	end(k.write(ctx, w))
 	l.replica.Log.Info("replica unlinked; its proxies are lost until they connect again", "replica", k.name, "cause", context.Cause(ctx))
 }
 
-// write keeps the follower up to date. One that is slow skips sets, and delays nobody.
-func (k *link) write(ctx context.Context, w http.ResponseWriter) error {
-	var (
-		updates, tick = gob.NewEncoder(w), time.Tick(updateInterval)
-		last          update
-		holds         contents
-		proven        map[string]*snapshot.View
-		records       []access.Record
-		listed        time.Time
-	)
-	for first := true; ; first = false {
-		// In this order, a welcome with no doubt follows every set that its proxy can have seen.
-		u := update{Welcomes: k.welcomes.take(), Measuring: k.Measuring()}
-		if doubt := k.LeaseErr(); doubt != nil {
-			u.Doubt = doubt.Error()
-		}
-		set, replaced := k.Cache().Set()
-		if now := k.Proven(); set != nil && (set != k.sent.Swap(set) || !maps.Equal(now, proven)) {
-			u.Serving, holds = pack(set, now, holds)
-			proven = now
-		}
-		if now := k.replica.Keyring.Records(); first || len(now) > 0 && (len(records) == 0 || &now[0] != &records[0]) {
-			u.Tokens, records = &tokens{now}, now
-		}
-		if time.Since(listed) > standingInterval {
-			u.Replicas, listed = k.replicas(), time.Now()
-		}
-		if u.Serving != nil || u.Tokens != nil || len(u.Replicas)+len(u.Welcomes) > 0 || u.Doubt != last.Doubt || u.Measuring != last.Measuring {
-			if err := errors.Join(updates.Encode(u), http.NewResponseController(w).Flush()); err != nil {
-				return err
-			}
-		}
-		last = u
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-replaced:
-		case <-k.welcomes.filled:
-		case <-tick:
-		}
+// refuseLink tells a follower why its config was not applied.
+func refuseLink(w http.ResponseWriter, err error) {
+	problem, ok := errors.AsType[*api.Problem](err)
+	if !ok {
+		problem = api.StoreUnavailable.Errorf("%v", err)
 	}
+	w.WriteHeader(problem.Status)
+	_ = json.NewEncoder(w).Encode(problem) // If this fails, the follower tries again.
 }
 
-// read takes the follower's reports. When they end, so do all its streams.
+// read applies the follower's reports. When the reports end, it closes all the follower's streams.
 func (k *link) read(ctx context.Context, reports *gob.Decoder) error {
 	defer func() {
 		for _, stream := range k.streams {
@@ -126,39 +98,39 @@ func (k *link) read(ctx context.Context, reports *gob.Decoder) error {
 			return err
 		}
 		for _, r := range batch {
-			if err := k.take(ctx, r); err != nil {
+			if err := k.apply(ctx, r); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (k *link) take(ctx context.Context, r report) error {
+func (k *link) apply(ctx context.Context, r report) error {
 	stream := k.streams[r.Stream]
 	switch r.Kind {
-	case connected:
+	case kindConnected:
 		k.connect(r)
-	case sent:
+	case kindSent:
 		k.Count(r.Response.Type, "sent")
 		stream.Sent(*r.Response)
-	case held:
+	case kindHeld:
 		stream.Held(r.Text)
-	case acked:
+	case kindAcked:
 		k.Count(r.Type, "acked")
 		stream.Acked(r.Type)
-	case nacked:
+	case kindNacked:
 		k.Count(r.Type, "nacked")
 		stream.Nacked(r.Type, r.Text)
-	case asks:
+	case kindAsks:
 		stream.Asks(r.Type, r.Names)
-	case sinkOpened:
-		open, stop := context.WithCancel(ctx)
-		k.sinks[r.Stream] = sink{k.Sink(open, r.Proxy.Group, r.Proxy.ID), stop}
-	case figures:
-		if s, open := k.sinks[r.Stream]; open { // The last may come after the close.
-			_ = s.record(r.Figures) // A proxy that sends nonsense has no figures.
+	case kindSinkOpened:
+		sinkCtx, cancel := context.WithCancel(ctx)
+		k.sinks[r.Stream] = sink{record: k.Sink(sinkCtx, r.Proxy.Group, r.Proxy.ID), close: cancel}
+	case kindMetrics:
+		if s, open := k.sinks[r.Stream]; open { // A stream's last message may come after its close.
+			_ = s.record(r.Figures) // A proxy whose messages cannot be decoded has no metrics.
 		}
-	case closed:
+	case kindClosed:
 		if stream != nil {
 			stream.Close()
 		} else {
@@ -166,34 +138,40 @@ func (k *link) take(ctx context.Context, r report) error {
 		}
 		delete(k.streams, r.Stream)
 		delete(k.sinks, r.Stream)
-	case standing:
-		return k.compare(*r.Self, r.Sequence)
+	case kindStatus:
+		return k.checkStatus(*r.Self, r.Sequence)
 	}
 	return nil
 }
 
+// connect puts a follower's proxy on the roster, and queues the reply.
 func (k *link) connect(r report) {
-	w := welcome{Stream: r.Stream}
+	reply := connectReply{Stream: r.Stream}
 	if stream, err := k.Connect(*r.Proxy); err != nil {
-		w.Refusal = err.Error()
+		reply.Refusal = err.Error()
 	} else {
 		k.streams[r.Stream] = stream
-		w.Spared, w.Known = stream.Spared()
+		reply.Spared, reply.Known = stream.Spared()
 	}
-	k.welcomes.add(w)
+	k.connectReplies.add(reply)
 }
 
-// compare ends the link of a follower that serves other bytes than it was sent. The next link sends it everything.
-func (k *link) compare(follower api.Replica, sequence uint64) error {
+// checkStatus records a follower's status. If the follower serves other bytes than it was sent,
+// checkStatus returns an error. That ends the link, and the next link sends everything again.
+func (k *link) checkStatus(follower api.Replica, sequence uint64) error {
 	set := k.sent.Load()
 	differs := set != nil && set.Sequence == sequence && set.Digest() != follower.Digest
+
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	follower.Since = k.since
-	if k.links[k] = follower; !differs {
+	k.links[k] = follower
+	if !differs {
 		return nil
 	}
+
 	k.repairs[k.name]++
-	k.replica.Log.Error("a replica serves other bytes than the leader, and is being repaired", "replica", k.name, "version", follower.Version, "digest", follower.Digest)
+	k.replica.Log.Error("a replica serves other bytes than the leader, and is being repaired",
+		"replica", k.name, "version", follower.Version, "digest", follower.Digest)
 	return errors.New("its digest differs")
 }

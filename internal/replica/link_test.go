@@ -32,12 +32,13 @@ services: {s: {initial: a, protocol: grpc, backends: {a: {registry: a}, b: {regi
 func newReplica(name string) *Replica {
 	log := slog.New(slog.DiscardHandler)
 	return New(Options{
-		Name: name, Log: log, Port: xds.New(xds.Options{Log: log}), Keyring: access.New(access.Policy{}), Control: control.Options{Log: log, Retention: 10},
-		API: func(*control.Controller) http.Handler { return http.NotFoundHandler() }, Prepare: func() error { return nil },
+		Name: name, Log: log, Port: xds.New(xds.Options{Log: log}), Keyring: access.New(access.Policy{}),
+		Control: control.Options{Log: log, Retention: 10},
+		API:     func(*control.Controller) http.Handler { return http.NotFoundHandler() }, Prepare: func() error { return nil },
 	})
 }
 
-// startLeader starts one with no election, and returns its card.
+// startLeader starts one with no election, and returns its encoded leaderInfo.
 func startLeader(t *testing.T) (*Replica, []byte) {
 	db, err := store.Open(t.TempDir())
 	require.NoError(t, err)
@@ -48,21 +49,23 @@ func startLeader(t *testing.T) (*Replica, []byte) {
 	go func() { stopped <- r.lead(t.Context(), db, port) }()
 	t.Cleanup(func() { assert.NoError(t, <-stopped); _ = db.Close() })
 	<-r.Started()
-	return r, port.card
+	return r, port.info
 }
 
 func TestAReplicaThatServesOtherBytesIsShownAndRepaired(t *testing.T) {
-	leader, card := startLeader(t)
+	leader, info := startLeader(t)
 	second := newReplica("second")
 	go func() {
 		for t.Context().Err() == nil {
-			_ = second.follow(t.Context(), card)
+			_ = second.follow(t.Context(), info)
 		}
 	}()
 	<-second.Started()
 	shows := func(repairs int) func() bool {
 		return func() bool {
-			return slices.ContainsFunc(leader.Replicas().Replicas, func(r api.Replica) bool { return r.Name == "second" && r.InSync && r.Repairs == repairs })
+			return slices.ContainsFunc(leader.Replicas().Replicas, func(r api.Replica) bool {
+				return r.Name == "second" && r.InSync && r.Repairs == repairs
+			})
 		}
 	}
 	require.Eventually(t, shows(0), time.Minute, 10*time.Millisecond)
@@ -70,14 +73,14 @@ func TestAReplicaThatServesOtherBytesIsShownAndRepaired(t *testing.T) {
 	role, _, _ := second.current()
 	good, _ := role.Cache().Set()
 	bad := *good
-	bad.Views = rewrite(good.Views, func(_ [2]string, items []snapshot.Resource) []snapshot.Resource { return items[:len(items)/2] })
+	bad.Views = copyViews(good.Views, func(_ resourceKey, items []snapshot.Resource) []snapshot.Resource { return items[:len(items)/2] })
 	role.Cache().Publish(&bad)
 	require.Eventually(t, shows(1), time.Minute, 10*time.Millisecond)
 	role, _, _ = second.current()
 	assert.Equal(t, good.Digest(), second.describe(role).Digest)
 }
 
-func TestThePeerPortAdmitsOnlyTheHoldersOfThisTermsCard(t *testing.T) {
+func TestThePeerPortAdmitsOnlyTheHoldersOfThisTermsKey(t *testing.T) {
 	_, current := startLeader(t)
 	_, earlier := startLeader(t)
 	c, transport, err := dial(current)
@@ -98,7 +101,7 @@ func TestAFollowerThatSkipsSetsHoldsTheLeadersBytes(t *testing.T) {
 	first, _ := spec.State{}.Apply(spectest.Parse(t, config))
 	rapid.Check(t, func(t *rapid.T) {
 		var wire bytes.Buffer
-		var sent, held contents
+		var sent, held resourcesByKey
 		encoder, decoder := gob.NewEncoder(&wire), gob.NewDecoder(&wire)
 		state, set, proven := first, snapshot.Resume(nil), snapshot.Resume(nil)
 		for generation := range rapid.Uint64Range(1, 8).Draw(t, "sets") {
@@ -113,7 +116,7 @@ func TestAFollowerThatSkipsSetsHoldsTheLeadersBytes(t *testing.T) {
 			if rapid.Bool().Draw(t, "skipped") {
 				continue
 			}
-			var message, got *serving
+			var message, got *packedSet
 			message, sent = pack(set, proven.Views, sent)
 			require.NoError(t, encoder.Encode(message))
 			require.NoError(t, decoder.Decode(&got))

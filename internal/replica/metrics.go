@@ -14,24 +14,32 @@ func (r *Replica) newRegistry() *prometheus.Registry {
 			return 0
 		})
 	}
+	leads := func(role role) bool { return activeLeader(role) != nil && role.LeaseErr() == nil }
+	cutOff := func(role role) bool { return role.LeaseErr() != nil }
+
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		gauge("leader", "1 if this server leads.", func(role role) bool { return leading(role) != nil && role.LeaseErr() == nil }),
-		gauge("cut_off", "1 while this server cannot be sure that it serves the newest state.", func(role role) bool { return role.LeaseErr() != nil }))
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		gauge("leader", "1 if this server leads.", leads),
+		gauge("cut_off", "1 while this server cannot be sure that it serves the newest state.", cutOff),
+	)
 	return registry
 }
 
-func leading(role role) *leader {
+// activeLeader returns the role as a leader if it is one and still takes calls, or else nil.
+func activeLeader(role role) *leader {
 	if l, ok := role.(*leader); ok && l.ctx.Err() == nil {
 		return l
 	}
 	return nil
 }
 
-// Metrics returns those of this process. Only the leader adds the installation's, so a sum counts nothing twice.
+// Metrics returns this process's metrics. Only the leader adds those of the
+// whole installation, so a sum over the replicas counts nothing twice.
 func (r *Replica) Metrics() prometheus.Gatherer {
 	role, _, _ := r.current()
-	if l := leading(role); l != nil {
+	if l := activeLeader(role); l != nil {
 		return prometheus.Gatherers{r.registry, l.Metrics()}
 	}
 	return r.registry

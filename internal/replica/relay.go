@@ -10,66 +10,75 @@ import (
 	"example.com/controlplane/internal/xds"
 )
 
-// maxBacklog bounds the figures that wait for a slow link. Those past it are dropped, and so are unknown.
-const maxBacklog = 64 << 20
+// maxMetricsBacklog limits the bytes of metrics that wait for a slow link. Further metrics are dropped, and so count as unknown.
+const maxMetricsBacklog = 64 << 20
 
-// relayed is the evidence of a follower's stream, on its way to the leader.
-type relayed struct {
+// relayRecorder is the [xds.Recorder] of a follower's stream. It passes each event on to the leader.
+type relayRecorder struct {
 	reports *outbox[report]
-	welcome
+	reply   connectReply
 }
 
-// Connect waits for the leader's welcome, which comes after every set so far. With no link, the proxy is served unheard.
+// Connect waits for the leader's reply, which arrives after every set that was published before.
+// If the link is down, the proxy is still served, but no evidence is recorded.
 func (f *follower) Connect(proxy release.Proxy) (xds.Recorder, error) {
-	number, arrival := f.streams.Add(1), make(chan welcome, 1)
-	f.arriving.Store(number, arrival)
-	defer f.arriving.Delete(number)
-	f.reports.add(report{Kind: connected, Stream: number, Proxy: &proxy})
+	number := f.streams.Add(1)
+	replies := make(chan connectReply, 1)
+	f.awaitingReply.Store(number, replies)
+	defer f.awaitingReply.Delete(number)
+
+	f.reports.add(report{Kind: kindConnected, Stream: number, Proxy: &proxy})
 	select {
 	case <-f.ctx.Done():
 		return xds.NopRecorder, nil
-	case w := <-arrival:
-		if w.Refusal != "" {
-			return nil, errors.New(w.Refusal)
+	case reply := <-replies:
+		if reply.Refusal != "" {
+			return nil, errors.New(reply.Refusal)
 		}
-		return relayed{f.reports, w}, nil
+		return relayRecorder{reports: f.reports, reply: reply}, nil
 	}
 }
 
-func (s relayed) Sent(r release.Response) {
+func (s relayRecorder) Sent(r release.Response) {
 	if r.Complete {
-		r.Names = nil
+		r.Names = nil // The leader does not read the names of a complete response.
 	}
-	s.reports.add(report{Kind: sent, Stream: s.Stream, Response: &r})
+	s.reports.add(report{Kind: kindSent, Stream: s.reply.Stream, Response: &r})
 }
 
-func (s relayed) Held(reason string) {
-	s.reports.add(report{Kind: held, Stream: s.Stream, Text: reason})
-}
-func (s relayed) Acked(typ string) { s.reports.add(report{Kind: acked, Stream: s.Stream, Type: typ}) }
-func (s relayed) Close()           { s.reports.add(report{Kind: closed, Stream: s.Stream}) }
-
-func (s relayed) Nacked(typ, text string) {
-	s.reports.add(report{Kind: nacked, Stream: s.Stream, Type: typ, Text: text})
+func (s relayRecorder) Held(reason string) {
+	s.reports.add(report{Kind: kindHeld, Stream: s.reply.Stream, Text: reason})
 }
 
-func (s relayed) Asks(typ string, names []string) {
-	s.reports.add(report{Kind: asks, Stream: s.Stream, Type: typ, Names: names})
+func (s relayRecorder) Acked(typ string) {
+	s.reports.add(report{Kind: kindAcked, Stream: s.reply.Stream, Type: typ})
 }
 
-func (s relayed) Spared() ([]string, bool) { return s.welcome.Spared, s.Known }
+func (s relayRecorder) Close() {
+	s.reports.add(report{Kind: kindClosed, Stream: s.reply.Stream})
+}
 
-// Count leaves that to the leader, which counts the evidence.
+func (s relayRecorder) Nacked(typ, text string) {
+	s.reports.add(report{Kind: kindNacked, Stream: s.reply.Stream, Type: typ, Text: text})
+}
+
+func (s relayRecorder) Asks(typ string, names []string) {
+	s.reports.add(report{Kind: kindAsks, Stream: s.reply.Stream, Type: typ, Names: names})
+}
+
+func (s relayRecorder) Spared() ([]string, bool) { return s.reply.Spared, s.reply.Known }
+
+// Count does nothing, because the leader counts the reports.
 func (f *follower) Count(snapshot.Type, string) {}
 
-// Sink passes figures on while the leader has a use for them, and otherwise only that they came.
+// Sink passes a proxy's metrics on while the leader is measuring. Otherwise it reports only that a message came.
 func (f *follower) Sink(ctx context.Context, group, node string) func([]byte) error {
 	number := f.streams.Add(1)
-	f.reports.add(report{Kind: sinkOpened, Stream: number, Proxy: &release.Proxy{ID: node, Group: group}})
-	context.AfterFunc(ctx, func() { f.reports.add(report{Kind: closed, Stream: number}) })
+	f.reports.add(report{Kind: kindSinkOpened, Stream: number, Proxy: &release.Proxy{ID: node, Group: group}})
+	context.AfterFunc(ctx, func() { f.reports.add(report{Kind: kindClosed, Stream: number}) })
 	return func(message []byte) error {
-		r := report{Kind: figures, Stream: number}
-		if f.measuring.Load() && f.backlog.Add(int64(len(message))) < maxBacklog {
+		r := report{Kind: kindMetrics, Stream: number}
+		if f.measuring.Load() && f.metricsBacklog.Add(int64(len(message))) < maxMetricsBacklog {
 			r.Figures = bytes.Clone(message)
 		}
 		f.reports.add(r)

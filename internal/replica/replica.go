@@ -38,7 +38,8 @@ type Options struct {
 	Prepare func() error
 }
 
-// role is what a replica is for one term. It stays the source of what is served until there is a next.
+// role is what a replica is during one term: a leader or a follower.
+// After its term, a role stays the source of what is served until the replica has a new role.
 type role interface {
 	xds.Source
 	// answer returns errNotTaken if the call can be given to a later role.
@@ -52,20 +53,21 @@ var errNotTaken = errors.New("the call was not taken")
 // Replica is safe for concurrent use.
 type Replica struct {
 	Options
-	started  chan struct{}
-	registry *prometheus.Registry
-	patience time.Duration // How long a call waits for a leader.
+	started       chan struct{}
+	registry      *prometheus.Registry
+	leaderTimeout time.Duration // How long a call waits for a leader.
 
 	mu      sync.Mutex
 	role    role
 	problem error         // Why there is no next role yet.
-	changed chan struct{} // Closed when either is replaced.
+	changed chan struct{} // Closed when role or problem is replaced.
 }
 
 // New returns a replica that has no role until [Replica.RunAlone] or [Replica.RunAmong].
 func New(options Options) *Replica {
 	r := &Replica{Options: options, started: make(chan struct{}), changed: make(chan struct{})}
-	r.Prepare, r.registry = sync.OnceValue(options.Prepare), r.newRegistry()
+	r.Prepare = sync.OnceValue(options.Prepare)
+	r.registry = r.newRegistry()
 	return r
 }
 
@@ -75,20 +77,25 @@ func (r *Replica) Started() <-chan struct{} { return r.started }
 // RunAlone leads on a store of its own, until ctx ends.
 func (r *Replica) RunAlone(ctx context.Context, db *store.Store) error { return r.lead(ctx, db, nil) }
 
-func (r *Replica) assume(next role) {
+// setRole serves from a new role. The proxies of the previous role are disconnected.
+func (r *Replica) setRole(next role) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.Port.Use(next); r.role == nil {
+
+	r.Port.Use(next)
+	if r.role == nil {
 		close(r.started)
 	}
-	r.role, r.Config = next, nil
-	r.tell(nil)
+	r.role = next
+	r.Config = nil // It is offered only in the first term.
+	r.setProblem(nil)
 }
 
-// tell records why there is no next role, and wakes the waiting calls. The caller holds the lock.
-func (r *Replica) tell(problem error) {
+// setProblem records why there is no next role, and wakes the waiting calls. The caller holds the lock.
+func (r *Replica) setProblem(problem error) {
 	close(r.changed)
-	r.problem, r.changed = problem, make(chan struct{})
+	r.changed = make(chan struct{})
+	r.problem = problem
 }
 
 func (r *Replica) current() (_ role, changed <-chan struct{}, problem error) {
@@ -99,7 +106,8 @@ func (r *Replica) current() (_ role, changed <-chan struct{}, problem error) {
 
 // Delegate has the leader answer a call. During an election it waits for the result.
 func (r *Replica) Delegate(w http.ResponseWriter, call *http.Request) error {
-	for giveUp := time.After(r.patience); ; {
+	giveUp := time.After(r.leaderTimeout)
+	for {
 		role, changed, problem := r.current()
 		if err := role.answer(w, call); !errors.Is(err, errNotTaken) {
 			return err
@@ -113,7 +121,8 @@ func (r *Replica) Delegate(w http.ResponseWriter, call *http.Request) error {
 		case <-giveUp:
 		case <-call.Context().Done():
 		}
-		return api.Unavailable.Errorf("%s has no leader: %v; nothing changed. Try again, or try another replica", r.Name, errors.Join(problem, role.LeaseErr()))
+		cause := errors.Join(problem, role.LeaseErr())
+		return api.Unavailable.Errorf("%s has no leader: %v; nothing changed. Try again, or try another replica", r.Name, cause)
 	}
 }
 
@@ -124,20 +133,22 @@ func (r *Replica) Ready() bool {
 	return set != nil
 }
 
-// Readmit hangs up on this replica's proxies whose credentials are no longer good. The others do so when they get the tokens.
+// Readmit hangs up on this replica's proxies whose credentials are no longer valid.
+// The other replicas do the same when they receive the new tokens.
 func (r *Replica) Readmit() { r.Port.Readmit() }
 
-// Replicas lists the leader and those that are linked to it, or with no leader this one alone.
+// Replicas lists the leader and its followers. With no leader, it lists only this replica.
 func (r *Replica) Replicas() api.Replicas {
 	role, _, problem := r.current()
 	all := api.Replicas{Replicas: role.replicas(), Self: r.Name}
 	if all.Replicas == nil {
 		all.Replicas = []api.Replica{r.describe(role)}
 	}
-	if doubt := role.LeaseErr(); problem != nil {
+	if problem == nil {
+		problem = role.LeaseErr()
+	}
+	if problem != nil {
 		all.Problem = problem.Error()
-	} else if doubt != nil {
-		all.Problem = doubt.Error()
 	}
 	return all
 }
@@ -145,7 +156,8 @@ func (r *Replica) Replicas() api.Replicas {
 func (r *Replica) describe(source xds.Source) api.Replica {
 	self := api.Replica{Name: r.Name, Build: r.Build, Proxies: source.Cache().Streams()}
 	if set, _ := source.Cache().Set(); set != nil {
-		self.Version, self.Digest = release.Version(set.Generation), set.Digest()
+		self.Version = release.Version(set.Generation)
+		self.Digest = set.Digest()
 	}
 	return self
 }
