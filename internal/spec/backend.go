@@ -8,6 +8,8 @@ import (
 // MaxInstances is the limit for one source's answer, and for the whole registry.
 const MaxInstances = 50_000
 
+const defaultMinCapacity = 50 // In percent.
+
 // Backend is one side of a service. It has one source of instances.
 type Backend struct {
 	Cluster    string      `json:"cluster,omitempty" doc:"Envoy's name for it. Default: <service>_<backend>."`
@@ -98,29 +100,30 @@ func (c *Config) HasProxyChecks() bool {
 	return false
 }
 
-// ChecksOverHTTP2 reports whether the health checks speak HTTP/2. A port of their own is taken for HTTP/1.1.
+// ChecksOverHTTP2 reports whether the health checks speak HTTP/2. A separate health port is assumed to speak HTTP/1.1.
 func (s Service) ChecksOverHTTP2() bool {
-	return s.Health.GRPC || s.Protocol != HTTP && s.Health.Port == 0
+	onHTTP2Port := s.Protocol != HTTP && s.Health.Port == 0
+	return s.Health.GRPC || onHTTP2Port
 }
 
 // Fixed reports whether a backend's endpoints follow from the config alone.
 func (s Service) Fixed(b Backend) bool { return b.Literal() && !s.CheckedBy(ByControlPlane) }
 
-// EnoughFor reports whether that many ready instances can take a share, in percent,
-// of the traffic that the live ones serve.
+// EnoughFor reports whether target ready instances are enough for a share, in percent,
+// of the traffic that the live instances serve now.
 func (s Service) EnoughFor(target int, share uint32, live float64) bool {
-	percent := uint32(50)
+	minCapacity := uint32(defaultMinCapacity)
 	if s.MinCapacity != nil {
-		percent = *s.MinCapacity
+		minCapacity = *s.MinCapacity
 	}
-	return float64(target)*100*100 >= live*float64(percent*share)
+	return float64(target)*100*100 >= live*float64(minCapacity*share)
 }
 
 // Pool is where the proxies send one backend's requests now.
 type Pool struct {
 	Endpoints []Endpoint `json:"endpoints"` // In order of address.
-	// Provisional means that the server does not know the whole set yet. A proxy
-	// that has its own from an earlier server keeps that.
+	// Provisional is true while the source has not given its full list.
+	// A proxy that has endpoints from an earlier server keeps them.
 	Provisional bool `json:"provisional,omitempty"`
 }
 

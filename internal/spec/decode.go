@@ -19,9 +19,9 @@ type decoder struct {
 	nodes    map[string]*yaml.Node // Where each field stands.
 	failed   map[string]bool       // Fields that have a fault already.
 	problems Problems
-	values   int
-	text     int
-	stopped  bool // A limit was passed.
+	values   int  // How many nodes were read.
+	textSize int  // How many bytes those nodes hold.
+	stopped  bool // A limit was exceeded.
 }
 
 func (d *decoder) failf(node *yaml.Node, field, format string, args ...any) {
@@ -30,15 +30,16 @@ func (d *decoder) failf(node *yaml.Node, field, format string, args ...any) {
 	}
 	message := fmt.Sprintf(format, args...)
 	if len(d.problems) == maxProblems {
-		message, d.stopped = fmt.Sprintf("stopped after %d problems", maxProblems), true
+		message = fmt.Sprintf("stopped after %d problems", maxProblems)
+		d.stopped = true
 	}
 	d.failed[field] = true
 	d.problems = append(d.problems, Problem{Line: node.Line, Column: node.Column, Field: field, Message: message})
 }
 
-// place gives each problem the position of its field or, for a missing field,
-// of what should hold it. It drops the ones that follow from an earlier fault.
-func (d *decoder) place(problems Problems) {
+// addWithPositions gives each problem the position of its field or, for a missing field,
+// of the nearest parent. It drops the problems that follow from an earlier fault.
+func (d *decoder) addWithPositions(problems Problems) {
 	for _, p := range problems {
 		field := p.Field
 		for d.nodes[field] == nil {
@@ -56,11 +57,11 @@ func (d *decoder) enter(node *yaml.Node, depth int) (*yaml.Node, bool) {
 		node = node.Alias
 	}
 	d.values++
-	d.text += len(node.Value)
+	d.textSize += len(node.Value)
 	switch {
 	case depth > maxDepth:
 		d.failf(node, "", "nested deeper than the limit of %d levels, or an alias holds itself", maxDepth)
-	case d.values > maxValues || d.text > maxText:
+	case d.values > maxValues || d.textSize > maxText:
 		d.failf(node, "", "with its aliases expanded, the file passes the limit of %d values or %d MiB", maxValues, maxText>>20)
 	default:
 		return node, !d.stopped
@@ -74,9 +75,10 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, field string, dept
 	if !ok || isNull(node) {
 		return
 	}
+
 	if into.Kind() == reflect.Pointer {
 		// A section whose keys are all optional can be switched on or off, as in "sticky: true".
-		if on, isBool := truth(node.Value); isBool && into.Type().Elem().Kind() == reflect.Struct {
+		if on, isBool := parseBool(node.Value); isBool && into.Type().Elem().Kind() == reflect.Struct {
 			if on {
 				into.Set(reflect.New(into.Type().Elem()))
 			}
@@ -85,6 +87,7 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, field string, dept
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
 	}
+
 	switch into.Kind() {
 	case reflect.Struct:
 		d.decodeStruct(node, into, field, depth)
@@ -104,12 +107,14 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, field string
 	for i := range keys {
 		keys[i], _, _ = strings.Cut(into.Type().Field(i).Tag.Get("json"), ",")
 	}
+
 	for _, e := range d.entries(node, field, depth, strings.ToLower) {
-		switch i := slices.Index(keys, e.name); {
-		case i >= 0:
+		if i := slices.Index(keys, e.name); i >= 0 {
 			d.decode(e.value, into.Field(i), child(field, e.name), depth+1)
-		case field == "" && (strings.HasPrefix(e.name, "x-") || e.name == "$schema"): // For anchors and editors.
-		default:
+			continue
+		}
+		forAnchorsOrEditors := strings.HasPrefix(e.name, "x-") || e.name == "$schema"
+		if field != "" || !forAnchorsOrEditors {
 			d.failf(e.key, child(field, e.name), "unknown key; %s", Suggest(e.name, keys))
 		}
 	}
@@ -149,9 +154,10 @@ func (d *decoder) decodeRaw(node *yaml.Node, into reflect.Value, field string, d
 		value = reflect.New(reflect.TypeFor[bool]()).Elem()
 	default:
 		var number float64
-		if node.ShortTag() != "!!str" && node.Decode(&number) == nil && math.Abs(number) < 1<<53 {
+		isNumber := node.ShortTag() != "!!str" && node.Decode(&number) == nil
+		if isNumber && math.Abs(number) < 1<<53 { // A larger number would lose digits, so it stays text.
 			into.Set(reflect.ValueOf(number))
-		} else if !d.holdsKey(node, field) {
+		} else if !d.refusePrivateKey(node, field) {
 			into.Set(reflect.ValueOf(node.Value))
 		}
 		return
@@ -165,27 +171,32 @@ func (d *decoder) decodeScalar(node *yaml.Node, into reflect.Value, field string
 		d.failf(node, field, "must be a single value; quote text that starts with { or [")
 		return
 	}
-	if d.holdsKey(node, field) {
+	if d.refusePrivateKey(node, field) {
 		return
 	}
+
 	text := strings.TrimSpace(node.Value)
 	if target, ok := into.Addr().Interface().(encoding.TextUnmarshaler); ok {
-		if err := target.UnmarshalText([]byte(strings.ToLower(strings.ReplaceAll(text, " ", "")))); err != nil {
+		compact := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+		if err := target.UnmarshalText([]byte(compact)); err != nil {
 			d.failf(node, field, "%v", err)
 		}
 		return
 	}
+
 	switch into.Kind() {
 	case reflect.String:
 		into.SetString(text)
 	case reflect.Bool:
-		value, ok := truth(text)
-		if into.SetBool(value); !ok {
+		value, ok := parseBool(text)
+		into.SetBool(value)
+		if !ok {
 			d.failf(node, field, "%q is not true or false", text)
 		}
 	case reflect.Float64:
 		rate, err := ParseRate(text)
-		if into.SetFloat(rate); err != nil {
+		into.SetFloat(rate)
+		if err != nil {
 			d.failf(node, field, "%v", err)
 		}
 	default:
@@ -198,17 +209,25 @@ func (d *decoder) decodeScalar(node *yaml.Node, into reflect.Value, field string
 	}
 }
 
-func truth(text string) (value, ok bool) {
-	i := slices.Index([]string{"true", "yes", "on", "false", "no", "off"}, strings.ToLower(text))
-	return i >= 0 && i < 3, i >= 0
+func parseBool(text string) (value, ok bool) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	}
+	return false, false
 }
 
-// holdsKey keeps a pasted key out of the history, and out of this very error.
-func (d *decoder) holdsKey(node *yaml.Node, field string) bool {
-	inline := strings.Contains(field, ".inline") && (strings.Contains(field, ".private_key.") || strings.Contains(field, ".privateKey."))
-	if !inline && !strings.Contains(node.Value, "PRIVATE KEY-----") {
+// refusePrivateKey records a problem if the node holds a private key, and reports whether it did.
+// This keeps a pasted key out of the history, and out of error messages.
+func (d *decoder) refusePrivateKey(node *yaml.Node, field string) bool {
+	inKeyField := strings.Contains(field, ".private_key.") || strings.Contains(field, ".privateKey.")
+	isInlineKey := inKeyField && strings.Contains(field, ".inline")
+	if !isInlineKey && !strings.Contains(node.Value, "PRIVATE KEY-----") {
 		return false
 	}
+
 	d.failf(node, field, "holds a private key, which the history would keep; name the key's file instead")
 	return true
 }
@@ -224,6 +243,7 @@ func (d *decoder) entries(node *yaml.Node, field string, depth int, fold func(st
 		d.failf(node, field, "must hold keys and values, like {key: value}")
 		return nil
 	}
+
 	var entries []entry
 	var merges []*yaml.Node
 	seen := map[string]*yaml.Node{}
@@ -243,9 +263,10 @@ func (d *decoder) entries(node *yaml.Node, field string, depth int, fold func(st
 			d.failf(key, child(field, name), "duplicate key; the first is on line %d", seen[name].Line)
 		default:
 			seen[name] = key
-			entries = append(entries, entry{name, key, pair[1]})
+			entries = append(entries, entry{name: name, key: key, value: pair[1]})
 		}
 	}
+
 	for _, merge := range merges {
 		source, ok := d.enter(merge, depth+1)
 		if !ok {
@@ -258,6 +279,7 @@ func (d *decoder) entries(node *yaml.Node, field string, depth int, fold func(st
 			}
 		}
 	}
+
 	for _, e := range entries {
 		d.nodes[child(field, e.name)] = e.key
 	}

@@ -14,8 +14,8 @@ const (
 	// ProbeTimeout is when Envoy itself answers a probe that its backend has not.
 	ProbeTimeout = 5 * time.Second
 
-	// Unlimited replaces the default circuit breakers, under which 1,024 open WebSockets hang every
-	// further request, and a fourth retry at once fails. What is left of it shows the retries that wait.
+	// Unlimited replaces Envoy's default circuit breakers. With the defaults, 1,024 open WebSockets block every
+	// further request, and a fourth concurrent retry fails. Unlimited minus remaining_retries is the number of retries in progress.
 	Unlimited = 1_000_000_000
 
 	// StampNamespace is the key, in a resource's filter_metadata, under which

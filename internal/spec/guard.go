@@ -18,19 +18,28 @@ type Guard struct {
 }
 
 // DefaultGuard has the value of each key that is left out.
-var DefaultGuard = Guard{MaxErrorRate: 0.01, MinRequests: 100, HangAfter: Duration(10 * time.Second), Watch: Duration(time.Minute)}
+var DefaultGuard = Guard{
+	MaxErrorRate: 0.01,
+	MinRequests:  100,
+	HangAfter:    Duration(10 * time.Second),
+	Watch:        Duration(time.Minute),
+}
 
-// Or fills the guard's gaps from another.
+// Or takes each key that the guard leaves out from another guard.
 func (g Guard) Or(other Guard) Guard {
 	return Guard{
-		cmp.Or(g.MaxErrorRate, other.MaxErrorRate), cmp.Or(g.MaxP99, other.MaxP99), cmp.Or(g.MinRequests, other.MinRequests),
-		cmp.Or(g.HangAfter, other.HangAfter), cmp.Or(g.Watch, other.Watch),
+		MaxErrorRate: cmp.Or(g.MaxErrorRate, other.MaxErrorRate),
+		MaxP99:       cmp.Or(g.MaxP99, other.MaxP99),
+		MinRequests:  cmp.Or(g.MinRequests, other.MinRequests),
+		HangAfter:    cmp.Or(g.HangAfter, other.HangAfter),
+		Watch:        cmp.Or(g.Watch, other.Watch),
 	}
 }
 
-// Fault names a key that no guard could work with, and says why.
+// Fault returns a key whose value is invalid, and the reason. The key is "" if the guard is valid.
 func (g Guard) Fault() (key, why string) {
-	switch slowest := LatencyFloors[len(LatencyFloors)-1]; {
+	slowest := LatencyFloors[len(LatencyFloors)-1]
+	switch {
 	case time.Duration(g.MaxP99) > slowest:
 		return "max_p99", fmt.Sprintf("must be at most %s, where the histogram ends", slowest)
 	case g.HangAfter < Duration(time.Second) || g.HangAfter > Duration(time.Hour):
@@ -50,17 +59,4 @@ func ParseRate(text string) (float64, error) {
 		return rate, nil
 	}
 	return 0, fmt.Errorf("%.100q is not a share above 0 and below 1, like 0.01 or 1%%", text)
-}
-
-// Sticky says what keeps a user on one side of a split.
-type Sticky struct {
-	Cookie string   `json:"cookie,omitempty" doc:"A cookie that the proxies set for this. Default: controlplane_user."`
-	TTL    Duration `json:"ttl,omitempty" doc:"How long the cookie lasts. Default: 720h."`
-	Header string   `json:"header,omitempty" doc:"Instead of a cookie: a header that names the user."`
-}
-
-func (s *Sticky) normalize() {
-	if s.Header = strings.ToLower(s.Header); s.Header == "" {
-		s.Cookie, s.TTL = cmp.Or(s.Cookie, "controlplane_user"), cmp.Or(s.TTL, Duration(30*24*time.Hour))
-	}
 }

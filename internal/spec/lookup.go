@@ -42,15 +42,15 @@ func (s Service) On(l Listener) bool {
 
 // ReadsAdmins reports whether the stage "active" is enabled.
 func (p Proxies) ReadsAdmins() bool {
-	return p.any(func(a Addresses) bool { return a.Admin != "" })
+	return p.anyAddresses(func(a Addresses) bool { return a.Admin != "" })
 }
 
 // Probes reports whether the stage "verified" is enabled for a service.
 func (c *Config) Probes(service string) bool {
-	return c.Services[service].Verify != nil && c.Proxies.any(func(a Addresses) bool { return a.Traffic != "" })
+	return c.Services[service].Verify != nil && c.Proxies.anyAddresses(func(a Addresses) bool { return a.Traffic != "" })
 }
 
-func (p Proxies) any(has func(Addresses) bool) bool {
+func (p Proxies) anyAddresses(has func(Addresses) bool) bool {
 	for _, addresses := range p.Nodes {
 		if has(addresses) {
 			return true
@@ -78,59 +78,30 @@ func (p Proxies) Of(node, peer string) Addresses {
 // written. Otherwise only the URL's host counts, so that one URL can reach
 // services on several listeners.
 func (c *Config) ProbeOrigin(service, group, traffic string) (string, bool) {
-	listeners := c.ListenersOf(group)
-	serving := slices.DeleteFunc(slices.Clone(listeners), func(l Listener) bool { return !c.Services[service].On(l) })
+	serving := slices.DeleteFunc(c.ListenersOf(group), func(l Listener) bool { return !c.Services[service].On(l) })
 	if len(serving) == 0 {
 		return "", false
 	}
+
 	origin, err := url.Parse(traffic)
 	if err != nil || traffic == "" {
 		return traffic, true
 	}
 	onPort := func(l Listener) bool { return strconv.Itoa(int(l.Port())) == origin.Port() }
-	if origin.Port() != "" && !slices.ContainsFunc(c.Listeners, onPort) {
+	portIsMapped := origin.Port() != "" && !slices.ContainsFunc(c.Listeners, onPort)
+	if portIsMapped {
 		return traffic, true
 	}
-	listener := serving[max(0, slices.IndexFunc(serving, onPort))]
-	origin.Host = strings.TrimSuffix(origin.Host, ":"+origin.Port()) + ":" + strconv.Itoa(int(listener.Port()))
+
+	listener := serving[0]
+	if i := slices.IndexFunc(serving, onPort); i >= 0 {
+		listener = serving[i]
+	}
+	host := strings.TrimSuffix(origin.Host, ":"+origin.Port())
+	origin.Host = host + ":" + strconv.Itoa(int(listener.Port()))
 	origin.Scheme = "http"
 	if len(listener.TLS) > 0 {
 		origin.Scheme = "https"
 	}
 	return origin.String(), true
-}
-
-// Files names PEM files on the server: a key pair, or with no Key a CA bundle.
-type Files struct {
-	Cert string
-	Key  string
-}
-
-// Secret is one use of PEM files.
-type Secret struct {
-	Files
-	Field string   // Where the config names them.
-	Hosts []string // The names that the certificate must cover.
-}
-
-// Secrets returns every use of PEM files.
-func (c *Config) Secrets() []Secret {
-	var secrets []Secret
-	for i, l := range c.Listeners {
-		for j, cert := range l.TLS {
-			if cert.Cert != "" && cert.Key != "" {
-				secrets = append(secrets, Secret{Files{cert.Cert, cert.Key}, item(item("listeners", i)+".tls", j), cert.Hosts})
-			}
-		}
-	}
-	for _, name := range Names(c.Services) {
-		tls, field := c.Services[name].UpstreamTLS, "services."+name+".upstream_tls"
-		if tls != nil && tls.CA != "" {
-			secrets = append(secrets, Secret{Files: Files{Cert: tls.CA}, Field: field + ".ca"})
-		}
-		if tls != nil && tls.Cert != "" && tls.Key != "" {
-			secrets = append(secrets, Secret{Files: Files{tls.Cert, tls.Key}, Field: field + ".cert"})
-		}
-	}
-	return secrets
 }

@@ -19,27 +19,27 @@ type Metrics struct {
 	Started  int64 // Sent to an instance.
 	Requests int64 // Answered, by the backend or by the proxy in its place.
 	Errors   int64 // Of those: a 5xx, a failing gRPC status, or a try that had to be repeated.
-	// Cut counts the started ones that were reset, timed out, were given up on or hang.
-	// It overlaps with Errors, and so is never added to that.
+	// Cut counts the started requests that were reset, timed out, were abandoned by the client or hang.
+	// Cut and Errors overlap, so the two are never added together.
 	Cut     int64
 	Latency Latency
 }
 
-// Add counts other figures in (by 1) or out (by -1).
-func (f *Metrics) Add(other Metrics, by int64) {
-	f.Started += by * other.Started
-	f.Requests += by * other.Requests
-	f.Errors += by * other.Errors
-	f.Cut += by * other.Cut
+// Add adds other metrics if sign is 1, and subtracts them if sign is -1.
+func (m *Metrics) Add(other Metrics, sign int64) {
+	m.Started += sign * other.Started
+	m.Requests += sign * other.Requests
+	m.Errors += sign * other.Errors
+	m.Cut += sign * other.Cut
 	for i, count := range other.Latency {
-		f.Latency[i] += by * count
+		m.Latency[i] += sign * count
 	}
 }
 
 // Latency counts finished requests by the last of the [LatencyFloors] that each is known to have reached.
 type Latency [len(LatencyFloors)]int64
 
-// Record counts requests that took at least so long.
+// Record counts requests that took the given time or longer.
 func (l *Latency) Record(least time.Duration, count int64) {
 	i, exact := slices.BinarySearch(LatencyFloors[:], least)
 	if !exact {
@@ -48,7 +48,7 @@ func (l *Latency) Record(least time.Duration, count int64) {
 	l[max(i, 0)] += count
 }
 
-// AtLeast counts the requests that are known to have taken so long.
+// AtLeast counts the requests that are known to have taken the given time or longer.
 func (l Latency) AtLeast(least time.Duration) (count int64) {
 	for i, floor := range LatencyFloors {
 		if floor >= least {
@@ -58,13 +58,20 @@ func (l Latency) AtLeast(least time.Duration) (count int64) {
 	return count
 }
 
-// Percentile returns the top of the bucket that holds it, or for the last bucket its floor. With no requests it is 0.
+// Percentile returns the upper bound of the bucket that holds the percentile, or the lower bound of the last bucket.
+// With no requests it returns 0.
 func (l Latency) Percentile(percent int64) time.Duration {
-	all, below := l.AtLeast(0), int64(0)
-	for i := 0; all > 0; i++ {
-		if below += l[i]; below*100 >= all*percent {
+	total := l.AtLeast(0)
+	if total <= 0 {
+		return 0
+	}
+
+	var counted int64
+	for i, count := range l {
+		counted += count
+		if counted*100 >= total*percent {
 			return LatencyFloors[min(i+1, len(l)-1)]
 		}
 	}
-	return 0
+	return LatencyFloors[len(l)-1]
 }

@@ -39,36 +39,24 @@ func (l *Listener) normalize() {
 	l.Address = normalAddress(l.Address)
 	l.AccessLog = Spell(l.AccessLog, []string{"stdout", "stderr"})
 	for _, cert := range l.TLS {
-		each(cert.Hosts, strings.ToLower)
+		replaceEach(cert.Hosts, strings.ToLower)
 	}
 }
 
 func (s *Service) normalize(name string, listeners []string) {
-	for side, backend := range s.Backends {
-		backend.normalize(name + "_" + side)
-		s.Backends[side] = backend
+	for backendName, backend := range s.Backends {
+		backend.normalize(name + "_" + backendName)
+		s.Backends[backendName] = backend
 	}
 	s.Initial = Spell(s.Initial, Names(s.Backends))
-	if len(s.Hosts) == 0 {
-		s.Hosts = []string{"*"}
-	}
-	each(s.Hosts, strings.ToLower)
-	each(s.Listeners, func(name string) string { return Spell(name, listeners) })
-	s.Prefix = cmp.Or(s.Prefix, "/")
 	s.Protocol = cmp.Or(Protocol(strings.ToLower(string(s.Protocol))), HTTP)
-	each(s.RetryOn, strings.ToLower)
-	if s.Retries > 0 && len(s.RetryOn) == 0 {
-		s.RetryOn = slices.Clone(safeRetries)
-	}
+
+	s.normalizeRouting(listeners)
+	s.normalizeRetries()
 	s.normalizeBalance()
+
 	if s.Health != nil {
 		s.Health.normalize(s.Protocol)
-	}
-	if s.WebSocket != nil && *s.WebSocket {
-		s.WebSocket = nil
-	}
-	if s.Preview != nil {
-		s.Preview.Header, s.Preview.Host = strings.ToLower(s.Preview.Header), strings.ToLower(s.Preview.Host)
 	}
 	if s.Sticky != nil {
 		s.Sticky.normalize()
@@ -80,33 +68,67 @@ func (s *Service) normalize(name string, listeners []string) {
 		s.UpstreamTLS.SNI = strings.ToLower(s.UpstreamTLS.SNI)
 	}
 	if s.Verify != nil {
-		if s.Verify.Path == "" && s.Protocol == GRPC {
-			s.Verify.Path = GRPCHealthCheck
-		}
-		s.Verify.Path = cmp.Or(s.Verify.Path, s.Prefix)
-		s.Verify.Host = strings.ToLower(s.Verify.Host)
+		s.Verify.normalize(s.Protocol, s.Prefix)
 	}
 }
 
-func (b *Backend) normalize(cluster string) {
-	b.Cluster, b.DNS, b.SRV = cmp.Or(b.Cluster, cluster), normalAddress(b.DNS), strings.ToLower(b.SRV)
+func (s *Service) normalizeRouting(listeners []string) {
+	if len(s.Hosts) == 0 {
+		s.Hosts = []string{"*"}
+	}
+	replaceEach(s.Hosts, strings.ToLower)
+	replaceEach(s.Listeners, func(name string) string { return Spell(name, listeners) })
+	s.Prefix = cmp.Or(s.Prefix, "/")
+
+	if s.WebSocket != nil && *s.WebSocket {
+		s.WebSocket = nil
+	}
+	if s.Preview != nil {
+		s.Preview.Header = strings.ToLower(s.Preview.Header)
+		s.Preview.Host = strings.ToLower(s.Preview.Host)
+	}
+}
+
+func (s *Service) normalizeRetries() {
+	replaceEach(s.RetryOn, strings.ToLower)
+	if s.Retries > 0 && len(s.RetryOn) == 0 {
+		s.RetryOn = slices.Clone(safeRetries)
+	}
+}
+
+func (v *Verify) normalize(protocol Protocol, prefix string) {
+	defaultPath := prefix
+	if protocol == GRPC {
+		defaultPath = GRPCHealthCheck
+	}
+	v.Path = cmp.Or(v.Path, defaultPath)
+	v.Host = strings.ToLower(v.Host)
+}
+
+func (b *Backend) normalize(defaultCluster string) {
+	b.Cluster = cmp.Or(b.Cluster, defaultCluster)
+	b.DNS = normalAddress(b.DNS)
+	b.SRV = strings.ToLower(b.SRV)
 	b.Registry = strings.ToLower(b.Registry)
-	each(b.Static, normalAddress)
+	replaceEach(b.Static, normalAddress)
+
 	if b.Kubernetes != nil {
 		b.Kubernetes.Namespace = cmp.Or(b.Kubernetes.Namespace, "default")
 	}
-	if n := b.Nacos; n != nil {
-		if n.Group = cmp.Or(n.Group, "DEFAULT_GROUP"); n.Server != "" && !strings.Contains(n.Server, "://") {
-			n.Server = "http://" + n.Server
+	if nacos := b.Nacos; nacos != nil {
+		nacos.Group = cmp.Or(nacos.Group, "DEFAULT_GROUP")
+		if nacos.Server != "" && !strings.Contains(nacos.Server, "://") {
+			nacos.Server = "http://" + nacos.Server
 		}
 	}
 }
 
-// normalizeBalance leaves the default empty, as configs from before it could be chosen have it.
+// normalizeBalance writes round robin as "", which is how the configs that were stored before this key have it.
 func (s *Service) normalizeBalance() {
 	s.Balance = Balance(strings.ReplaceAll(strings.ToLower(string(s.Balance)), "-", "_"))
 	if s.HashOn != nil {
-		s.Balance, s.HashOn.Header = cmp.Or(s.Balance, Hash), strings.ToLower(s.HashOn.Header)
+		s.Balance = cmp.Or(s.Balance, Hash)
+		s.HashOn.Header = strings.ToLower(s.HashOn.Header)
 	} else if s.Balance == RoundRobin {
 		s.Balance = ""
 	}
@@ -114,11 +136,16 @@ func (s *Service) normalizeBalance() {
 
 func (h *Health) normalize(protocol Protocol) {
 	if h.Path == "" && !h.TCP && !h.GRPC {
-		h.GRPC, h.TCP = protocol == GRPC, protocol != GRPC
+		h.GRPC = protocol == GRPC
+		h.TCP = protocol != GRPC
 	}
+
 	h.By = cmp.Or(Checker(strings.ToLower(string(h.By))), ByControlPlane)
-	h.Interval, h.Timeout = cmp.Or(h.Interval, Duration(2*time.Second)), cmp.Or(h.Timeout, Duration(2*time.Second))
-	h.Failures, h.Successes, h.Startup = cmp.Or(h.Failures, 2), cmp.Or(h.Successes, 2), cmp.Or(h.Startup, Duration(30*time.Second))
+	h.Interval = cmp.Or(h.Interval, Duration(2*time.Second))
+	h.Timeout = cmp.Or(h.Timeout, Duration(2*time.Second))
+	h.Failures = cmp.Or(h.Failures, 2)
+	h.Successes = cmp.Or(h.Successes, 2)
+	h.Startup = cmp.Or(h.Startup, Duration(30*time.Second))
 }
 
 func normalAddress(text string) string {
@@ -137,7 +164,7 @@ func Spell(reference string, names []string) string {
 	return names[i]
 }
 
-func each(values []string, change func(string) string) {
+func replaceEach(values []string, change func(string) string) {
 	for i, value := range values {
 		values[i] = change(value)
 	}

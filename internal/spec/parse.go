@@ -30,24 +30,26 @@ type Check func(*Config) Problems
 // Parse reads a YAML or JSON config and fills in its defaults.
 // Its error is a [Problems] that holds every fault, in the file's order.
 func Parse(file string, data []byte, checks ...Check) (*Config, error) {
-	root, problem := load(data)
-	if root == nil {
+	root, problem := loadDocument(data)
+	if problem != nil {
 		problem.File = file
-		return nil, Problems{problem}
+		return nil, Problems{*problem}
 	}
+
 	var config Config
 	d := decoder{nodes: map[string]*yaml.Node{"": root}, failed: map[string]bool{}}
 	d.decode(root, reflect.ValueOf(&config).Elem(), "", 0)
 	if !d.stopped {
 		config.normalize()
-		d.place(config.Validate())
+		d.addWithPositions(config.Validate())
 		for _, check := range checks {
-			d.place(check(&config))
+			d.addWithPositions(check(&config))
 		}
 	}
 	if len(d.problems) == 0 {
 		return &config, nil
 	}
+
 	for i := range d.problems {
 		d.problems[i].File = file
 	}
@@ -57,33 +59,47 @@ func Parse(file string, data []byte, checks ...Check) (*Config, error) {
 	return nil, d.problems
 }
 
-// load returns the file's one document, or else the reason why it has none.
-func load(data []byte) (*yaml.Node, Problem) {
+// loadDocument returns the file's one YAML document, or else the reason why it has none.
+func loadDocument(data []byte) (*yaml.Node, *Problem) {
 	if len(data) > MaxFileSize {
-		return nil, Problem{Line: 1, Column: 1, Message: fmt.Sprintf("the file is larger than the limit of %d MiB", MaxFileSize>>20)}
+		return nil, problemAt(1, 1, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxFileSize>>20))
 	}
+
 	var root *yaml.Node
-	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	documents := yaml.NewDecoder(bytes.NewReader(data))
+	for {
 		var document yaml.Node
-		switch err := documents.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return root, Problem{Line: 1, Column: 1, Message: `the file is empty; "controlplane init" writes a starting one`}
-		case err != nil:
-			return nil, syntaxProblem(err)
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case root != nil:
-			return nil, Problem{Line: document.Line, Column: document.Column, Message: "a second YAML document starts here; a config is one document"}
-		default:
-			root = document.Content[0]
+		err := documents.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
 		}
+		if err != nil {
+			return nil, syntaxProblem(err)
+		}
+		if len(document.Content) == 0 || isNull(document.Content[0]) {
+			continue
+		}
+		if root != nil {
+			return nil, problemAt(document.Line, document.Column, "a second YAML document starts here; a config is one document")
+		}
+		root = document.Content[0]
 	}
+
+	if root == nil {
+		return nil, problemAt(1, 1, `the file is empty; "controlplane init" writes a starting one`)
+	}
+	return root, nil
 }
 
 var withRemedy = strings.NewReplacer("cannot start any token", "cannot start any token, such as a tab; indent with spaces")
 
-func syntaxProblem(err error) Problem {
-	if at, ok := errors.AsType[*yaml.LoadError](err); ok {
-		return Problem{Line: max(1, at.Mark.Line), Column: max(1, at.Mark.Column), Message: "not valid YAML: " + withRemedy.Replace(at.Message)}
+func syntaxProblem(err error) *Problem {
+	if loadErr, ok := errors.AsType[*yaml.LoadError](err); ok {
+		return problemAt(max(1, loadErr.Mark.Line), max(1, loadErr.Mark.Column), "not valid YAML: "+withRemedy.Replace(loadErr.Message))
 	}
-	return Problem{Line: 1, Column: 1, Message: "not valid YAML: " + err.Error()}
+	return problemAt(1, 1, "not valid YAML: "+err.Error())
+}
+
+func problemAt(line, column int, message string) *Problem {
+	return &Problem{Line: line, Column: column, Message: message}
 }

@@ -48,14 +48,19 @@ func (ps *Problems) Addf(field, format string, args ...any) {
 // Suggest names the valid word nearest to a mistyped one. If none is near,
 // it lists the first few.
 func Suggest(typed string, valid []string) string {
-	const longest = 64 // The distance costs the product of the lengths.
-	typed = strings.ToLower(typed[:min(len(typed), longest)])
-	nearest, least := "", len(typed)/3+2
+	const maxLength = 64 // The cost of a distance is the product of the two lengths.
+	typed = strings.ToLower(typed[:min(len(typed), maxLength)])
+
+	nearest := ""
+	nearestDistance := len(typed)/3 + 2
 	for _, word := range valid {
-		if distance := levenshtein.ComputeDistance(typed, strings.ToLower(word)); distance < least {
-			nearest, least = word, distance
+		distance := levenshtein.ComputeDistance(typed, strings.ToLower(word))
+		if distance < nearestDistance {
+			nearest = word
+			nearestDistance = distance
 		}
 	}
+
 	if nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
@@ -64,9 +69,9 @@ func Suggest(typed string, valid []string) string {
 
 // List joins names for a message, and cuts a long list short.
 func List(names []string) string {
-	const most = 40
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	const limit = 40
+	if len(names) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
 	}
 	return strings.Join(names, ", ")
 }

@@ -43,20 +43,25 @@ func (t Traffic) Canary() string {
 	return t.Split.Backend
 }
 
-// Shift takes a step of a rollout that began on the backend from, which is where a rollback
-// then goes. The split's backend becomes live once it has all the traffic of every group.
+// Shift takes a step of a rollout that began on the backend from. A rollback then returns to that backend.
+// The split's backend becomes live once it has all the traffic of every group.
 func (s State) Shift(service, from string, split Split, generation uint64) State {
 	traffic := Traffic{Weights: Weights{from: 100}, Previous: Weights{from: 100}, Split: &split, MovedIn: generation}
 	if split.Weight == 100 {
-		traffic.Weights, traffic.Split = Weights{split.Backend: 100}, nil
+		traffic.Weights = Weights{split.Backend: 100}
+		traffic.Split = nil
 	}
-	return s.with(service, traffic)
+	return s.withTraffic(service, traffic)
 }
 
-// Left returns the backends that a service's traffic has left: the one that was live before or, if that is not known, all that are not live.
+// Left returns the backends that a service's traffic has left: the backend that was live before,
+// or, if that is not known, all backends that are not live.
 func (s State) Left(service string) []string {
-	if previous := s.Traffic[service].Previous; previous != nil && s.RemovedPrevious(service) == "" {
+	previous := s.Traffic[service].Previous
+	if previous != nil && s.RemovedPrevious(service) == "" {
 		return Names(previous)
 	}
-	return slices.DeleteFunc(Names(s.Config.Services[service].Backends), func(name string) bool { return name == s.Live(service) })
+
+	backends := Names(s.Config.Services[service].Backends)
+	return slices.DeleteFunc(backends, func(name string) bool { return name == s.Live(service) })
 }

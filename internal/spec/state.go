@@ -16,12 +16,12 @@ type State struct {
 // Traffic is where one service's requests go, and how to go back.
 type Traffic struct {
 	Weights Weights `json:"weights"`
-	// Split lies over the weights during a rollout. [Traffic.In] gives the result.
+	// Split overrides the weights during a rollout. [Traffic.In] gives the result.
 	Split *Split `json:"split,omitempty"`
 	// Previous holds the weights from before the last real change. It is nil
 	// when there was none, or when that change has been undone.
 	Previous Weights `json:"previous,omitempty"`
-	// Fallback is where an automatic rollback goes instead, if Previous was left before it was proven.
+	// Fallback is where an automatic rollback goes instead, if the traffic left Previous before that was proven.
 	Fallback Weights `json:"fallback,omitempty"`
 	// MovedIn is the generation of the last real change, or 0.
 	MovedIn uint64 `json:"moved_in,omitempty"`
@@ -54,8 +54,8 @@ func (w Weights) Live() string {
 // Live returns the backend that takes a service's traffic.
 func (s State) Live(service string) string { return s.Traffic[service].Weights.Live() }
 
-// Idle returns the canary, or else the backend to deploy to next: the one after the live
-// one, by name. Three or more thus rotate, which spares the one that a rollback needs.
+// Idle returns the canary, or else the backend to deploy to next: the one after the live backend, by name.
+// Three or more backends therefore rotate, and a deploy does not overwrite the backend that a rollback needs.
 func (s State) Idle(service string) string {
 	if canary := s.Traffic[service].Canary(); canary != "" {
 		return canary
@@ -66,15 +66,18 @@ func (s State) Idle(service string) string {
 
 // Switch sends all of a service's traffic to one backend, and reports whether that moved any.
 func (s State) Switch(service, backend string, generation uint64) (State, bool) {
-	traffic, weights := s.Traffic[service], Weights{backend: 100}
+	traffic := s.Traffic[service]
+	weights := Weights{backend: 100}
 	if maps.Equal(traffic.Weights, weights) {
 		if traffic.Split != nil {
 			return s.Rollback(service, generation)
 		}
-		traffic.Bad = false // It is being judged again.
-		return s.with(service, traffic), false
+		traffic.Bad = false // The backend is being judged again.
+		return s.withTraffic(service, traffic), false
 	}
-	return s.with(service, Traffic{Weights: weights, Previous: traffic.Weights, PreviousBad: traffic.Bad, MovedIn: generation}), true
+
+	switched := Traffic{Weights: weights, Previous: traffic.Weights, PreviousBad: traffic.Bad, MovedIn: generation}
+	return s.withTraffic(service, switched), true
 }
 
 // Rollback undoes a service's last real traffic change, and reports whether there was one left to undo.
@@ -83,34 +86,38 @@ func (s State) Rollback(service string, generation uint64) (State, bool) {
 	if traffic.Previous == nil {
 		return s, false
 	}
-	return s.with(service, Traffic{Weights: traffic.Previous, MovedIn: generation, Undid: traffic.MovedIn}), true
+	return s.withTraffic(service, Traffic{Weights: traffic.Previous, MovedIn: generation, Undid: traffic.MovedIn}), true
 }
 
 // WithFallback sets a service's [Traffic.Fallback].
 func (s State) WithFallback(service string, weights Weights) State {
 	traffic := s.Traffic[service]
 	traffic.Fallback = weights
-	return s.with(service, traffic)
+	return s.withTraffic(service, traffic)
 }
 
-// Retreat makes a service's fallback, if it has one to go to, what a rollback restores.
+// Retreat makes the next rollback of a service go to its [Traffic.Fallback], if it has one that can be used.
 func (s State) Retreat(service string) State {
 	traffic := s.Traffic[service]
-	if traffic.Fallback == nil || maps.Equal(traffic.Fallback, traffic.Weights) || s.Config.Services[service].missingBackend(traffic.Fallback) != "" {
+	if traffic.Fallback == nil || maps.Equal(traffic.Fallback, traffic.Weights) {
 		return s
 	}
+	if s.Config.Services[service].missingBackend(traffic.Fallback) != "" {
+		return s
+	}
+
 	traffic.Previous = traffic.Fallback
-	return s.with(service, traffic)
+	return s.withTraffic(service, traffic)
 }
 
 // MarkBad records that a service's weights failed and stay in place.
 func (s State) MarkBad(service string) State {
 	traffic := s.Traffic[service]
 	traffic.Bad = true
-	return s.with(service, traffic)
+	return s.withTraffic(service, traffic)
 }
 
-func (s State) with(service string, traffic Traffic) State {
+func (s State) withTraffic(service string, traffic Traffic) State {
 	s.Traffic = maps.Clone(s.Traffic)
 	s.Traffic[service] = traffic
 	return s
@@ -126,14 +133,19 @@ func (s State) Apply(config *Config) (State, error) {
 		if !ok {
 			traffic = Traffic{Weights: Weights{service.Initial: 100}}
 		}
-		if gone := service.missingBackend(traffic.Weights); gone != "" {
-			return s, fmt.Errorf("the backend %s of %s is live, and an apply never moves traffic; switch away from it before you remove it", gone, name)
+		if missing := service.missingBackend(traffic.Weights); missing != "" {
+			return s, fmt.Errorf("the backend %s of %s is live, and an apply never moves traffic; "+
+				"switch away from it before you remove it", missing, name)
 		}
 		next.Traffic[name] = traffic
 	}
+
 	for _, name := range Names(s.Traffic) {
-		if canary := s.Traffic[name].Canary(); canary != "" && config.Services[name].missingBackend(Weights{canary: 1}) != "" {
-			return s, fmt.Errorf("the backend %s of %s has a share of the traffic, and an apply never moves traffic; finish or abort its rollout first", canary, name)
+		canary := s.Traffic[name].Canary()
+		_, stays := config.Services[name].Backends[canary]
+		if canary != "" && !stays {
+			return s, fmt.Errorf("the backend %s of %s has a share of the traffic, and an apply never moves traffic; "+
+				"finish or abort its rollout first", canary, name)
 		}
 	}
 	return next, nil
@@ -145,6 +157,7 @@ func (s State) RemovedPrevious(service string) string {
 	return s.Config.Services[service].missingBackend(s.Traffic[service].Previous)
 }
 
+// missingBackend returns a backend that has a weight and is not in the service, or "".
 func (s Service) missingBackend(weights Weights) string {
 	for _, name := range Names(weights) {
 		if _, ok := s.Backends[name]; !ok {

@@ -32,16 +32,20 @@ const NameRule = "use up to 128 letters, digits and _ . - + @ %, starting with a
 // ValidName reports whether text can name a service, backend, listener, group or token.
 func ValidName(text string) bool { return namePattern.MatchString(text) }
 
-// validator collects faults, and remembers which field took each unique thing.
+// validator collects faults, and remembers which field took each value that must be unique.
+// A method that returns a bool reports whether its field is valid.
 type validator struct {
 	Problems
-	claims map[[2]string]string
+	claims map[claimKey]string
 	routes int
 }
 
+// claimKey is a value that must be unique within its scope.
+type claimKey struct{ scope, value string }
+
 // Validate returns every fault of a config whose defaults are filled in.
 func (c *Config) Validate() Problems {
-	v := validator{claims: map[[2]string]string{}}
+	v := validator{claims: map[claimKey]string{}}
 	if len(c.Listeners) > maxListeners || len(c.Services) > maxServices || len(c.Groups()) > maxGroups {
 		v.Addf("", "the limits are %d listeners, %d services and %d groups", maxListeners, maxServices, maxGroups)
 		return v.Problems
@@ -52,6 +56,7 @@ func (c *Config) Validate() Problems {
 	if len(c.Services) == 0 {
 		v.Addf("services", "needs at least one service")
 	}
+
 	for i, l := range c.Listeners {
 		v.listener(item("listeners", i), l, c.Listeners[:i])
 	}
@@ -62,6 +67,7 @@ func (c *Config) Validate() Problems {
 			v.Addf("services."+name+".health.by", "needs proxies.admin, where the results of the proxies' checks are read")
 		}
 	}
+
 	if v.routes > maxRoutes {
 		v.Addf("services", "their hosts, counted once for each listener, pass the limit of %d", maxRoutes)
 	}
@@ -73,9 +79,11 @@ func (c *Config) Validate() Problems {
 
 func (v *validator) listener(field string, l Listener, earlier []Listener) {
 	v.uniqueName(field+".name", "listener", l.Name)
-	if l.Routes != l.Name+"_routes" || ValidName(l.Name) {
+	repeatsBadName := l.Routes == l.Name+"_routes" && !ValidName(l.Name)
+	if !repeatsBadName {
 		v.uniqueName(field+".routes", "route table", l.Routes)
 	}
+
 	if v.address(field+".address", l.Address) {
 		if i := slices.IndexFunc(earlier, l.collides); i >= 0 {
 			v.Addf(field+".address", "the listener %s has that port on the same proxies", earlier[i].Name)
@@ -84,6 +92,7 @@ func (v *validator) listener(field string, l Listener, earlier []Listener) {
 	for i, group := range l.Groups {
 		v.name(item(field+".groups", i), group)
 	}
+
 	if l.RedirectToHTTPS && len(l.TLS) > 0 {
 		v.Addf(field+".redirect_to_https", "a listener with tls would redirect to itself; put this on the plain listener")
 	}
@@ -95,12 +104,18 @@ func (v *validator) listener(field string, l Listener, earlier []Listener) {
 	}
 }
 
+// collides reports whether some proxy would have to bind both listeners to the same port.
 func (l Listener) collides(other Listener) bool {
 	a, _ := netip.ParseAddrPort(l.Address)
 	b, _ := netip.ParseAddrPort(other.Address)
-	sameIP := a.Addr() == b.Addr() || a.Addr().Is4() == b.Addr().Is4() && (a.Addr().IsUnspecified() || b.Addr().IsUnspecified())
-	sameProxies := len(l.Groups) == 0 || len(other.Groups) == 0 ||
-		slices.ContainsFunc(l.Groups, func(group string) bool { return slices.Contains(other.Groups, group) })
+
+	sameFamily := a.Addr().Is4() == b.Addr().Is4()
+	eitherIsWildcard := a.Addr().IsUnspecified() || b.Addr().IsUnspecified()
+	sameIP := a.Addr() == b.Addr() || (sameFamily && eitherIsWildcard)
+
+	eitherIsEverywhere := len(l.Groups) == 0 || len(other.Groups) == 0
+	sameProxies := eitherIsEverywhere || len(keepOnly(l.Groups, other.Groups)) > 0
+
 	return a.Port() == b.Port() && sameIP && sameProxies
 }
 
@@ -115,7 +130,9 @@ func (v *validator) certificate(field, listener string, cert Certificate) {
 	}
 	for i, host := range cert.Hosts {
 		at := item(field+".hosts", i)
-		if first := v.claim(at, "sni "+listener, host); v.host(at, host) && first != "" {
+		first := v.claim(at, "sni "+listener, host)
+		valid := v.host(at, host)
+		if valid && first != "" {
 			v.Addf(at, "%s is already claimed by %s", host, first)
 		}
 	}
@@ -131,16 +148,30 @@ func (v *validator) proxies(p Proxies) {
 }
 
 func (v *validator) origin(field, text string) {
-	u, err := url.Parse(strings.ReplaceAll(text, "{peer}", "127.0.0.1"))
-	if text != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" ||
-		strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" || u.User != nil) {
+	if text == "" {
+		return
+	}
+
+	u, ok := parseHTTPURL(strings.ReplaceAll(text, "{peer}", "127.0.0.1"))
+	isOrigin := ok && strings.Trim(u.Path, "/") == "" && u.RawQuery == "" && u.Fragment == ""
+	if !isOrigin {
 		v.Addf(field, "must be a URL with a scheme, a host and a port only, like http://{peer}:9901")
 	}
 }
 
-// claim takes a value within a scope. It returns the field that had it already, if any.
+// parseHTTPURL accepts an http or https URL that has a host, and no user or password.
+func parseHTTPURL(text string) (*url.URL, bool) {
+	u, err := url.Parse(text)
+	if err != nil {
+		return nil, false
+	}
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	return u, isHTTP && u.Hostname() != "" && u.User == nil
+}
+
+// claim takes a value within a scope. It returns the field that took the value first, or "".
 func (v *validator) claim(field, scope, value string) string {
-	key := [2]string{scope, value}
+	key := claimKey{scope: scope, value: value}
 	first := v.claims[key]
 	if first == "" {
 		v.claims[key] = field
@@ -159,7 +190,9 @@ func (v *validator) name(field, name string) bool {
 }
 
 func (v *validator) uniqueName(field, kind, name string) {
-	if first := v.claim(field, kind, strings.ToLower(name)); v.name(field, name) && first != "" {
+	first := v.claim(field, kind, strings.ToLower(name))
+	valid := v.name(field, name)
+	if valid && first != "" {
 		v.Addf(field, "the name %q is already used by %s", name, first)
 	}
 }
@@ -178,7 +211,11 @@ func (v *validator) address(field, text string) bool {
 	if err == nil && address.Port() != 0 && address.Addr().Zone() == "" {
 		return true
 	}
-	if host, _, err := net.SplitHostPort(text); err == nil && strings.ContainsAny(strings.ToLower(host), "abcdefghijklmnopqrstuvwxyz") && !strings.Contains(host, ":") {
+
+	host, _, err := net.SplitHostPort(text)
+	hasLetters := strings.ContainsAny(strings.ToLower(host), "abcdefghijklmnopqrstuvwxyz")
+	isIPv6 := strings.Contains(host, ":")
+	if err == nil && hasLetters && !isIPv6 {
 		v.Addf(field, "%q is a host name; write an IP address, like 127.0.0.1:8080", host)
 	} else {
 		v.Addf(field, "%q is not an IP address with a port from 1 to 65535, like 127.0.0.1:8080 or [::1]:8080", text)

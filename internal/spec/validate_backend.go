@@ -14,9 +14,9 @@ import (
 
 const minCheckInterval = 100 * time.Millisecond
 
-var kubernetesName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+var kubernetesNamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 
-func count(conditions ...bool) (n int) {
+func countTrue(conditions ...bool) (n int) {
 	for _, holds := range conditions {
 		if holds {
 			n++
@@ -30,8 +30,10 @@ func (v *validator) backend(field string, b Backend) {
 		v.Addf(field+".cluster", "names that start with %s belong to Envoy's bootstrap; set another", ReservedPrefix)
 	}
 	v.uniqueName(field+".cluster", "cluster", b.Cluster)
+
+	sources := countTrue(len(b.Static) > 0, b.Registry != "", b.DNS != "", b.SRV != "", b.Kubernetes != nil, b.Nacos != nil)
 	switch {
-	case count(len(b.Static) > 0, b.Registry != "", b.DNS != "", b.SRV != "", b.Kubernetes != nil, b.Nacos != nil) != 1:
+	case sources != 1:
 		v.Addf(field, `needs one source of instances: static, registry, dns, srv, kubernetes or nacos, like static: ["127.0.0.1:8080"]`)
 	case len(b.Static) > MaxInstances:
 		v.Addf(field+".static", "passes the limit of %d instances", MaxInstances)
@@ -39,7 +41,7 @@ func (v *validator) backend(field string, b Backend) {
 	case b.Registry != "":
 		v.name(field+".registry", b.Registry)
 	case b.DNS != "":
-		v.target(field+".dns", b.DNS)
+		v.hostPort(field+".dns", b.DNS)
 	case b.SRV != "" && !isDomain(b.SRV):
 		v.Addf(field+".srv", "%q is not a name like _http._tcp.example.com", b.SRV)
 	case b.Kubernetes != nil:
@@ -47,24 +49,33 @@ func (v *validator) backend(field string, b Backend) {
 	case b.Nacos != nil:
 		v.nacos(field+".nacos", *b.Nacos)
 	}
+
 	for i, address := range b.Static {
 		at := item(field+".static", i)
-		if v.target(at, address) && v.claim(at, field, address) != "" {
+		if v.hostPort(at, address) && v.claim(at, field, address) != "" {
 			v.Addf(at, "%s is listed twice", address)
 		}
 	}
 }
 
-// isDomain leaves out what is all digits, which is a mistyped IP address.
+// isDomain refuses a name of digits and dots alone, which is a mistyped IP address.
 func isDomain(name string) bool {
-	return hostPattern.MatchString(strings.TrimSuffix(name, ".")) && name[0] != '*' && len(name) < 255 && strings.Trim(name, "0123456789.") != ""
+	if !hostPattern.MatchString(strings.TrimSuffix(name, ".")) {
+		return false
+	}
+	isWildcard := name[0] == '*'
+	isNumeric := strings.Trim(name, "0123456789.") == ""
+	return !isWildcard && !isNumeric && len(name) < 255
 }
 
-func (v *validator) target(field, text string) bool {
+func (v *validator) hostPort(field, text string) bool {
 	host, digits, _ := net.SplitHostPort(text)
-	port, err := strconv.ParseUint(digits, 10, 16)
-	ip, notIP := netip.ParseAddr(host)
-	if err != nil || port == 0 || notIP != nil && !isDomain(host) || ip.Zone() != "" {
+	port, portErr := strconv.ParseUint(digits, 10, 16)
+	ip, ipErr := netip.ParseAddr(host)
+
+	validPort := portErr == nil && port != 0
+	validHost := (ipErr == nil || isDomain(host)) && ip.Zone() == ""
+	if !validPort || !validHost {
 		v.Addf(field, "%q is not a host with a port from 1 to 65535, like 127.0.0.1:8080, [::1]:8080 or app.internal:8080", text)
 		return false
 	}
@@ -72,15 +83,21 @@ func (v *validator) target(field, text string) bool {
 }
 
 func (v *validator) kubernetes(field string, k Kubernetes) {
-	for _, part := range [][2]string{{"namespace", k.Namespace}, {"service", k.Service}, {"port", k.Port}} {
-		if key, name := part[0], part[1]; !kubernetesName.MatchString(name) && (key != "port" || name != "") {
-			v.Addf(field+"."+key, "%q is not a name in Kubernetes, which has lower-case letters, digits and -", name)
-		}
+	v.kubernetesName(field+".namespace", k.Namespace)
+	v.kubernetesName(field+".service", k.Service)
+	if k.Port != "" {
+		v.kubernetesName(field+".port", k.Port)
+	}
+}
+
+func (v *validator) kubernetesName(field, name string) {
+	if !kubernetesNamePattern.MatchString(name) {
+		v.Addf(field, "%q is not a name in Kubernetes, which has lower-case letters, digits and -", name)
 	}
 }
 
 func (v *validator) nacos(field string, n Nacos) {
-	if u, err := url.Parse(n.Server); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil {
+	if _, ok := parseHTTPURL(n.Server); !ok {
 		v.Addf(field+".server", "must be a URL with no password, like http://nacos:8848")
 	}
 	if n.Service == "" {
@@ -98,11 +115,13 @@ func (v *validator) balance(field string, s Service) {
 	if s.MinCapacity != nil && *s.MinCapacity > 100 {
 		v.Addf(field+".min_capacity", "is a percentage, from 0 to 100")
 	}
-	switch on := s.HashOn; {
+
+	on := s.HashOn
+	switch {
 	case on == nil:
 	case s.Balance == RoundRobin || s.Balance == LeastRequest:
 		v.Addf(field+".hash_on", "has no effect with the balance %s", s.Balance)
-	case count(on.Header != "", on.Cookie != "", on.Query != "") != 1:
+	case countTrue(on.Header != "", on.Cookie != "", on.Query != "") != 1:
 		v.Addf(field+".hash_on", "needs one of header, cookie and query")
 	case on.Query == "" && !httpguts.ValidHeaderFieldName(on.Header+on.Cookie):
 		v.Addf(field+".hash_on", "%q is not the name of a header or cookie", on.Header+on.Cookie)
@@ -111,14 +130,11 @@ func (v *validator) balance(field string, s Service) {
 
 func (v *validator) health(field string, h Health, protocol Protocol) {
 	v.oneOf(field+".by", string(h.By), []string{string(ByControlPlane), string(ByProxy)})
-	if count(h.Path != "", h.TCP, h.GRPC) > 1 {
+	if countTrue(h.Path != "", h.TCP, h.GRPC) > 1 {
 		v.Addf(field, "takes one of path, tcp and grpc")
 	}
-	for _, part := range [][2]string{{"path", h.Path}, {"live_path", h.LivePath}} {
-		if _, err := url.ParseRequestURI(part[1]); part[1] != "" && (err != nil || part[1][0] != '/' || strings.Contains(part[1], " ")) {
-			v.Addf(field+"."+part[0], "%q must be a URL's path that starts with /", part[1])
-		}
-	}
+	v.healthPath(field+".path", h.Path)
+	v.healthPath(field+".live_path", h.LivePath)
 	if h.Port > 65535 {
 		v.Addf(field+".port", "must be at most 65535")
 	}
@@ -130,5 +146,16 @@ func (v *validator) health(field string, h Health, protocol Protocol) {
 	}
 	if h.By == ByProxy && h.GRPC && protocol == HTTP {
 		v.Addf(field+".grpc", "a proxy's gRPC check needs the protocol grpc or http2")
+	}
+}
+
+func (v *validator) healthPath(field, path string) {
+	if path == "" {
+		return
+	}
+
+	_, err := url.ParseRequestURI(path)
+	if err != nil || !strings.HasPrefix(path, "/") || strings.Contains(path, " ") {
+		v.Addf(field, "%q must be a URL's path that starts with /", path)
 	}
 }

@@ -27,17 +27,19 @@ func (v *validator) service(name string, s Service, listeners []Listener) {
 	if len(s.Backends) > 0 {
 		v.oneOf(field+".initial", s.Initial, Names(s.Backends))
 	}
-	for _, side := range Names(s.Backends) {
-		at := field + ".backends." + side
-		v.uniqueName(at, "backend of "+name, side)
-		if ValidName(name) && ValidName(side) {
-			v.backend(at, s.Backends[side])
+	for _, backend := range Names(s.Backends) {
+		at := field + ".backends." + backend
+		v.uniqueName(at, "backend of "+name, backend)
+		if ValidName(name) && ValidName(backend) {
+			v.backend(at, s.Backends[backend])
 		}
 	}
+
 	v.oneOf(field+".protocol", string(s.Protocol), []string{string(HTTP), string(HTTP2), string(GRPC)})
 	v.routing(field, s, listeners)
 	v.retries(field, s)
 	v.balance(field, s)
+
 	if s.Health != nil {
 		v.health(field+".health", *s.Health, s.Protocol)
 	}
@@ -64,12 +66,30 @@ func (v *validator) routing(field string, s Service, listeners []Listener) {
 	if !prefixPattern.MatchString(s.Prefix) {
 		v.Addf(field+".prefix", "%q must start with / and be written as in a URL, with no spaces, ? or #", s.Prefix)
 	}
+	v.serviceListeners(field, s, listeners)
+
+	for i, host := range s.Hosts {
+		hostField := item(field+".hosts", i)
+		if host == "*" || v.host(hostField, host) {
+			v.route(hostField, host, s, listeners)
+			v.hostHasCertificate(hostField, host, s, listeners)
+		}
+	}
+
+	hasPreviewHost := s.Preview != nil && s.Preview.Host != ""
+	if hasPreviewHost && v.host(field+".preview.host", s.Preview.Host) {
+		v.route(field+".preview.host", s.Preview.Host, s, listeners)
+	}
+}
+
+func (v *validator) serviceListeners(field string, s Service, listeners []Listener) {
 	var serving []string
 	for _, l := range listeners {
 		if !l.RedirectToHTTPS {
 			serving = append(serving, l.Name)
 		}
 	}
+
 	for i, name := range s.Listeners {
 		if !slices.Contains(serving, name) {
 			v.Addf(item(field+".listeners", i), "%q is not a listener that serves traffic; %s", name, Suggest(name, serving))
@@ -78,17 +98,16 @@ func (v *validator) routing(field string, s Service, listeners []Listener) {
 	if len(listeners) > 0 && len(serving) == 0 {
 		v.Addf(field, "no listener can serve it: all of them redirect")
 	}
-	for i, host := range s.Hosts {
-		if at := item(field+".hosts", i); host == "*" || v.host(at, host) {
-			v.route(at, host, s, listeners)
-			if !strings.Contains(host, "*") && slices.ContainsFunc(listeners, s.On) &&
-				!slices.ContainsFunc(listeners, func(l Listener) bool { return s.On(l) && l.accepts(host) }) {
-				v.Addf(at, "no certificate on its listeners is for %s, so no client could connect; add it to a certificate's hosts", host)
-			}
-		}
+}
+
+func (v *validator) hostHasCertificate(field, host string, s Service, listeners []Listener) {
+	if strings.Contains(host, "*") || !slices.ContainsFunc(listeners, s.On) {
+		return
 	}
-	if s.Preview != nil && s.Preview.Host != "" && v.host(field+".preview.host", s.Preview.Host) {
-		v.route(field+".preview.host", s.Preview.Host, s, listeners)
+
+	reachable := slices.ContainsFunc(listeners, func(l Listener) bool { return s.On(l) && l.accepts(host) })
+	if !reachable {
+		v.Addf(field, "no certificate on its listeners is for %s, so no client could connect; add it to a certificate's hosts", host)
 	}
 }
 
@@ -159,31 +178,38 @@ func (v *validator) upstreamTLS(field string, t UpstreamTLS) {
 func (v *validator) verify(field string, s Service) {
 	target, err := url.ParseRequestURI(s.Verify.Path)
 	switch {
-	case !prefixPattern.MatchString(s.Prefix):
+	case !prefixPattern.MatchString(s.Prefix): // The prefix has its own problem, and the path defaults to it.
 	case err != nil || !strings.HasPrefix(s.Verify.Path, "/"):
 		v.Addf(field+".path", "%q must be a URL's path that starts with /", s.Verify.Path)
-	case !under(target.EscapedPath(), s.Prefix) && s.Envoy.Route["match"] == nil:
+	case !underPrefix(target.EscapedPath(), s.Prefix) && s.Envoy.Route["match"] == nil:
 		v.Addf(field+".path", "%s is outside the prefix %s, so a probe would miss this service", s.Verify.Path, s.Prefix)
 	}
 	if status := s.Verify.Status; status != 0 && (status < 200 || status > 599) {
 		v.Addf(field+".status", "%d is not an HTTP status from 200 to 599", status)
 	}
-	if host := s.Verify.Host; host != "" && v.host(field+".host", host) && !covers(s.Hosts, host) {
+	if host := s.Verify.Host; host != "" && v.host(field+".host", host) && !matchesHost(s.Hosts, host) {
 		v.Addf(field+".host", "%s is none of the service's hosts, so a probe would miss it", host)
 	}
 }
 
-func covers(patterns []string, host string) bool {
+// matchesHost reports whether any of the names or wildcards matches a host.
+func matchesHost(patterns []string, host string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return pattern == host || strings.HasPrefix(pattern, "*") && strings.HasSuffix(host, pattern[1:])
+		if suffix, isWildcard := strings.CutPrefix(pattern, "*"); isWildcard {
+			return strings.HasSuffix(host, suffix)
+		}
+		return pattern == host
 	})
 }
 
-// accepts reports whether a client can connect under that name.
+// accepts reports whether a client can connect to the listener under a host name.
 func (l Listener) accepts(host string) bool {
-	return len(l.TLS) == 0 || slices.ContainsFunc(l.TLS, func(cert Certificate) bool { return len(cert.Hosts) == 0 || covers(cert.Hosts, host) })
+	if len(l.TLS) == 0 {
+		return true
+	}
+	return slices.ContainsFunc(l.TLS, func(cert Certificate) bool { return len(cert.Hosts) == 0 || matchesHost(cert.Hosts, host) })
 }
 
-func under(path, prefix string) bool {
+func underPrefix(path, prefix string) bool {
 	return path == prefix || strings.HasPrefix(path, strings.TrimSuffix(prefix, "/")+"/")
 }

@@ -1,0 +1,170 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Warnings names the effects that an operator might not expect from the delta, which takes the state to the next config.
+func (d Delta) Warnings(s State, next *Config) []string {
+	known := shadowWarnings(s.Config)
+	warnings := slices.DeleteFunc(shadowWarnings(next), func(warning string) bool {
+		_, isKnown := slices.BinarySearch(known, warning)
+		return isKnown
+	})
+
+	for _, name := range Names(d.Listeners) {
+		if connections := drainedConnections(d.Listeners[name]); connections != "" {
+			warnings = append(warnings, fmt.Sprintf("listener %s: %s will be drained, and closed after Envoy's drain time", name, connections))
+		}
+	}
+
+	for _, name := range Names(d.Services) {
+		for _, warning := range serviceWarnings(d.Services[name], s.Traffic[name]) {
+			warnings = append(warnings, "service "+name+": "+warning)
+		}
+	}
+	return warnings
+}
+
+func serviceWarnings(edit Edit[Service], traffic Traffic) []string {
+	before, after := edit.Before, edit.After
+	if before == nil || after == nil {
+		return nil
+	}
+	live := traffic.Weights.Live()
+	canary := traffic.Canary()
+
+	var warnings []string
+	if before.Initial != after.Initial && after.Initial != live {
+		warnings = append(warnings, live+" stays live; initial counts only when a service is created")
+	}
+	if !same(before.Backends[live], after.Backends[live]) {
+		warnings = append(warnings, live+" is live, so its change reaches users at once")
+	}
+	if !same(before.Backends[canary], after.Backends[canary]) {
+		warnings = append(warnings, canary+" is being rolled out, so its change reaches users at once")
+	}
+	if !same(before.Health, after.Health) && after.CheckedBy(ByProxy) {
+		warnings = append(warnings, "if its instances fail the proxies' new checks, users get 503 at once")
+	}
+
+	couldRollBack := before.missingBackend(traffic.Previous) == ""
+	missing := after.missingBackend(traffic.Previous)
+	if couldRollBack && missing != "" {
+		warnings = append(warnings, "without "+missing+", its last switch cannot be rolled back")
+	}
+	return warnings
+}
+
+// shadowWarnings returns a sorted warning for each host that hides a path of a service on a wildcard host.
+// Envoy picks the most specific host first, and never falls back to a wildcard.
+func shadowWarnings(c *Config) []string {
+	if c == nil {
+		return nil
+	}
+
+	var warnings []string
+	names := Names(c.Services)
+	for _, l := range c.Listeners {
+		servicesByHost := map[string][]string{}
+		for _, name := range names {
+			service := c.Services[name]
+			if !service.On(l) {
+				continue
+			}
+			for _, host := range service.Hosts {
+				servicesByHost[host] = append(servicesByHost[host], name)
+			}
+		}
+
+		for host, own := range servicesByHost {
+			hidden := c.firstHidden(servicesByHost[nearestWildcard(host, servicesByHost)], own)
+			if hidden == "" {
+				continue
+			}
+			const format = "service %s: %s%s gets 404, since that host has services of its own; add it to the hosts of %[1]s to keep it"
+			warnings = append(warnings, fmt.Sprintf(format, hidden, host, c.Services[hidden].Prefix))
+		}
+	}
+
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
+}
+
+// nearestWildcard returns the wildcard that would get a host's requests if the host had no services.
+func nearestWildcard(host string, servicesByHost map[string][]string) string {
+	wildcard := host
+	for wildcard != "*" {
+		_, domain, _ := strings.Cut(strings.TrimPrefix(wildcard, "*."), ".")
+		wildcard = strings.TrimSuffix("*."+domain, ".")
+		if servicesByHost[wildcard] != nil {
+			break
+		}
+	}
+	return wildcard
+}
+
+// firstHidden returns the first of a wildcard's services whose prefix none of a host's own services takes, or "".
+func (c *Config) firstHidden(onWildcard, own []string) string {
+	takesEveryPath := slices.ContainsFunc(own, func(name string) bool { return c.Services[name].Prefix == "/" })
+	if takesEveryPath {
+		return ""
+	}
+
+	for _, name := range onWildcard {
+		prefix := c.Services[name].Prefix
+		served := slices.ContainsFunc(own, func(other string) bool { return underPrefix(prefix, c.Services[other].Prefix) })
+		if !served {
+			return name
+		}
+	}
+	return ""
+}
+
+// drainedConnections names the connections that Envoy drains for an edit, or returns "".
+func drainedConnections(edit Edit[Listener]) string {
+	if edit.Before == nil {
+		return ""
+	}
+	if edit.After == nil {
+		return "all its connections"
+	}
+	before, after := *edit.Before, *edit.After
+
+	sharedByAllChains := func(l Listener) any {
+		return []any{l.Address, l.Routes, l.AccessLog, l.TrustedHops, l.Envoy, len(l.TLS) > 0}
+	}
+	if !same(sharedByAllChains(before), sharedByAllChains(after)) {
+		return "all its connections"
+	}
+
+	wasEverywhere := len(before.Groups) == 0
+	losesGroup := len(keepOnly(before.Groups, after.Groups)) < len(before.Groups)
+	if len(after.Groups) > 0 && (wasEverywhere || losesGroup) {
+		return "its connections on proxies outside " + List(after.Groups)
+	}
+
+	if hosts := drainedHosts(before.TLS, after.TLS); len(hosts) > 0 {
+		return "its connections for " + List(hosts)
+	}
+	return ""
+}
+
+// drainedHosts returns the hosts whose filter chain is replaced.
+// Each certificate is a filter chain, and an unchanged chain keeps its connections.
+func drainedHosts(before, after []Certificate) []string {
+	var hosts []string
+	for _, cert := range before {
+		stays := slices.ContainsFunc(after, func(other Certificate) bool { return slices.Equal(cert.Hosts, other.Hosts) })
+		if stays {
+			continue
+		}
+		hosts = append(hosts, cert.Hosts...)
+		if len(cert.Hosts) == 0 {
+			hosts = append(hosts, "names without a certificate of their own")
+		}
+	}
+	return hosts
+}
