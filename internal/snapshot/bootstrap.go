@@ -21,7 +21,7 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// DefaultStatsInterval is how often an Envoy sends its figures, unless told otherwise.
+// DefaultStatsInterval is how often an Envoy sends its metrics, unless told otherwise.
 const DefaultStatsInterval = time.Second
 
 // Bootstrap describes the file that one Envoy starts from. Its paths are the proxy's.
@@ -36,7 +36,7 @@ type Bootstrap struct {
 	ServerName  string     // Default: the hosts of XDS.
 	Client      spec.Files // For mTLS.
 
-	StatsInterval time.Duration // How often it sends its figures, or 0 for never.
+	StatsInterval time.Duration // How often it sends its metrics, or 0 for never.
 	AllStats      bool          // Keep the stats of each cluster that the server has no use for.
 }
 
@@ -47,9 +47,12 @@ func (o Bootstrap) YAML() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.encode(bootstrap); len(b.problems) > 0 {
+
+	b.validate(bootstrap)
+	if len(b.problems) > 0 {
 		return nil, b.problems
 	}
+
 	text, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(bootstrap)
 	if err != nil {
 		return nil, err
@@ -61,62 +64,85 @@ func (b *builder) bootstrap(o Bootstrap) (*bootstrapv3.Bootstrap, error) {
 	if _, err := netip.ParseAddrPort(o.Admin); err != nil {
 		return nil, fmt.Errorf("the admin address %q is not IP:port", o.Admin)
 	}
-	server, err := b.source("xds", o.XDS...)
+
+	server, err := b.xdsCluster("xds", o.XDS...)
 	if err != nil {
 		return nil, err
 	}
 	if o.TLS || o.CA != "" || o.Client.Cert != "" {
 		server.TransportSocket = b.serverTLS(o)
 	}
-	ads := &corev3.ApiConfigSource{
-		ApiType: corev3.ApiConfigSource_GRPC, TransportApiVersion: corev3.ApiVersion_V3, SetNodeOnFirstMessageOnly: true,
-		GrpcServices: []*corev3.GrpcService{grpcService(server)},
-	}
+
+	service := grpcService(server)
 	if o.Token != "" {
-		// Envoy reads initial metadata as a format string.
-		ads.GrpcServices[0].InitialMetadata = []*corev3.HeaderValue{{Key: "authorization", Value: "Bearer " + strings.ReplaceAll(o.Token, "%", "%%")}}
+		token := strings.ReplaceAll(o.Token, "%", "%%") // Envoy reads initial metadata as a format string.
+		service.InitialMetadata = []*corev3.HeaderValue{{Key: "authorization", Value: "Bearer " + token}}
 	}
+
 	bootstrap := &bootstrapv3.Bootstrap{
 		Node:            &corev3.Node{Id: o.Node, Cluster: o.Group},
 		Admin:           &bootstrapv3.Admin{Address: ipAddress(o.Admin)},
 		StaticResources: &bootstrapv3.Bootstrap_StaticResources{Clusters: []*clusterv3.Cluster{server}},
-		// With a timeout, an Envoy that heard nothing would turn ready with no listeners.
-		DynamicResources: &bootstrapv3.Bootstrap_DynamicResources{AdsConfig: ads, CdsConfig: awaitedOverADS(), LdsConfig: awaitedOverADS()},
+		DynamicResources: &bootstrapv3.Bootstrap_DynamicResources{
+			AdsConfig: &corev3.ApiConfigSource{
+				ApiType:                   corev3.ApiConfigSource_GRPC,
+				TransportApiVersion:       corev3.ApiVersion_V3,
+				SetNodeOnFirstMessageOnly: true,
+				GrpcServices:              []*corev3.GrpcService{service},
+			},
+			// With a timeout, an Envoy that got no answer would become ready with no listeners.
+			CdsConfig: adsSourceWithoutTimeout(),
+			LdsConfig: adsSourceWithoutTimeout(),
+		},
 	}
+
 	if o.StatsInterval != 0 {
-		b.sendStats(bootstrap, ads.GrpcServices[0], o)
+		b.addStatsSink(bootstrap, service, o)
 	}
 	if o.Standby != "" {
-		standby, err := b.source("standby", o.Standby)
-		if err != nil {
+		if err := b.addStandby(bootstrap, o.Standby); err != nil {
 			return nil, err
 		}
-		bootstrap.StaticResources.Clusters = append(bootstrap.StaticResources.Clusters, standby)
-		ads.GrpcServices = append(ads.GrpcServices, grpcService(standby))
-		bootstrap.LayeredRuntime = &bootstrapv3.LayeredRuntime{Layers: []*bootstrapv3.RuntimeLayer{{
-			Name: "controlplane",
-			LayerSpecifier: &bootstrapv3.RuntimeLayer_StaticLayer{StaticLayer: &structpb.Struct{Fields: map[string]*structpb.Value{
-				"envoy.restart_features.xds_failover_support": structpb.NewBoolValue(true),
-			}}},
-		}}}
 	}
 	return bootstrap, nil
 }
 
-// source is the cluster of some xDS servers, which Envoy tries in turn. Its pings find a link that has gone silent.
-func (b *builder) source(name string, addresses ...string) (*clusterv3.Cluster, error) {
+// addStandby gives Envoy a second xDS source to fail over to.
+func (b *builder) addStandby(bootstrap *bootstrapv3.Bootstrap, address string) error {
+	standby, err := b.xdsCluster("standby", address)
+	if err != nil {
+		return err
+	}
+
+	bootstrap.StaticResources.Clusters = append(bootstrap.StaticResources.Clusters, standby)
+	ads := bootstrap.DynamicResources.AdsConfig
+	ads.GrpcServices = append(ads.GrpcServices, grpcService(standby))
+
+	bootstrap.LayeredRuntime = &bootstrapv3.LayeredRuntime{Layers: []*bootstrapv3.RuntimeLayer{{
+		Name: "controlplane",
+		LayerSpecifier: &bootstrapv3.RuntimeLayer_StaticLayer{StaticLayer: &structpb.Struct{Fields: map[string]*structpb.Value{
+			"envoy.restart_features.xds_failover_support": structpb.NewBoolValue(true),
+		}}},
+	}}}
+	return nil
+}
+
+// xdsCluster is the cluster of some xDS servers, which Envoy tries in turn. Keepalive pings detect a dead connection.
+func (b *builder) xdsCluster(name string, addresses ...string) (*clusterv3.Cluster, error) {
 	cluster := &clusterv3.Cluster{
 		Name:                 spec.ReservedPrefix + name,
 		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_STATIC},
 		ConnectTimeout:       durationpb.New(2 * time.Second),
-		TypedExtensionProtocolOptions: b.http2(&corev3.Http2ProtocolOptions{ConnectionKeepalive: &corev3.KeepaliveSettings{
+		TypedExtensionProtocolOptions: b.http2Options(&corev3.Http2ProtocolOptions{ConnectionKeepalive: &corev3.KeepaliveSettings{
 			Interval: durationpb.New(10 * time.Second), Timeout: durationpb.New(5 * time.Second),
 		}}),
 	}
+
 	if path, ok := strings.CutPrefix(addresses[0], "unix:"); ok && len(addresses) == 1 {
-		cluster.LoadAssignment = assignment(cluster.Name, &corev3.Address{Address: &corev3.Address_Pipe{Pipe: &corev3.Pipe{Path: path}}})
+		cluster.LoadAssignment = staticAssignment(cluster.Name, &corev3.Address{Address: &corev3.Address_Pipe{Pipe: &corev3.Pipe{Path: path}}})
 		return cluster, nil
 	}
+
 	var members []*corev3.Address
 	for _, address := range addresses {
 		host, digits, _ := net.SplitHostPort(address)
@@ -124,16 +150,18 @@ func (b *builder) source(name string, addresses ...string) (*clusterv3.Cluster, 
 		if host == "" || port == 0 || port > 65535 {
 			return nil, fmt.Errorf("the %s address %q is not host:port", name, address)
 		}
-		if members = append(members, socketAddress(host, uint16(port))); net.ParseIP(host) == nil {
+		members = append(members, socketAddress(host, uint16(port)))
+
+		if net.ParseIP(host) == nil {
 			cluster.ClusterDiscoveryType = &clusterv3.Cluster_Type{Type: clusterv3.Cluster_STRICT_DNS}
 			cluster.DnsLookupFamily = clusterv3.Cluster_V4_PREFERRED
 		}
 	}
-	cluster.LoadAssignment = assignment(cluster.Name, members...)
+	cluster.LoadAssignment = staticAssignment(cluster.Name, members...)
 	return cluster, nil
 }
 
-// grpcService tries again within a second. Envoy's own back-off grows to 30 s.
+// grpcService reconnects within a second. Envoy's own back-off grows to 30 s.
 func grpcService(cluster *clusterv3.Cluster) *corev3.GrpcService {
 	return &corev3.GrpcService{TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{
 		ClusterName: cluster.GetName(),
@@ -145,18 +173,26 @@ func grpcService(cluster *clusterv3.Cluster) *corev3.GrpcService {
 
 func (b *builder) serverTLS(o Bootstrap) *corev3.TransportSocket {
 	context := &tlsv3.UpstreamTlsContext{CommonTlsContext: clientTLS("h2")}
-	validation := &tlsv3.CertificateValidationContext{TrustedCa: file(cmp.Or(o.CA, systemRoots))}
+	validation := &tlsv3.CertificateValidationContext{TrustedCa: fileSource(cmp.Or(o.CA, systemRoots))}
+
 	for _, address := range o.XDS { // A certificate with any of these names passes.
 		host, _, _ := net.SplitHostPort(address)
-		name, kind := cmp.Or(o.ServerName, host), tlsv3.SubjectAltNameMatcher_IP_ADDRESS
+		name := cmp.Or(o.ServerName, host)
+		kind := tlsv3.SubjectAltNameMatcher_IP_ADDRESS
 		if net.ParseIP(name) == nil {
-			kind, context.Sni = tlsv3.SubjectAltNameMatcher_DNS, cmp.Or(context.Sni, name)
+			kind = tlsv3.SubjectAltNameMatcher_DNS
+			context.Sni = cmp.Or(context.Sni, name)
 		}
-		validation.MatchTypedSubjectAltNames = append(validation.MatchTypedSubjectAltNames, expectName(kind, name).MatchTypedSubjectAltNames...)
+		matcher := &tlsv3.SubjectAltNameMatcher{SanType: kind, Matcher: matchExact(name)}
+		validation.MatchTypedSubjectAltNames = append(validation.MatchTypedSubjectAltNames, matcher)
 	}
 	context.CommonTlsContext.ValidationContextType = &tlsv3.CommonTlsContext_ValidationContext{ValidationContext: validation}
+
 	if o.Client.Cert != "" {
-		context.CommonTlsContext.TlsCertificates = []*tlsv3.TlsCertificate{{CertificateChain: file(o.Client.Cert), PrivateKey: file(o.Client.Key)}}
+		context.CommonTlsContext.TlsCertificates = []*tlsv3.TlsCertificate{{
+			CertificateChain: fileSource(o.Client.Cert),
+			PrivateKey:       fileSource(o.Client.Key),
+		}}
 	}
 	return b.tlsSocket(context)
 }

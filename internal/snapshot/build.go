@@ -67,23 +67,30 @@ func Build(in Input, previous *Set) (*Set, error) {
 	return set, nil
 }
 
+// view gives a group's resources their versions, and adds the retired clusters.
 func (b *builder) view(group string, items map[Type][]Resource, previous *View) *View {
 	view := &View{Types: map[Type]*Resources{}}
-	seal := func(types ...Type) {
+	addTypes := func(types ...Type) {
 		for _, t := range types {
-			view.Types[t] = versioned(items[t], previous.Types[t], b.Generation, b.sequence, slices.Contains(b.Advance[group], t))
+			advance := slices.Contains(b.Advance[group], t)
+			view.Types[t] = versioned(items[t], previous.Types[t], b.Generation, b.sequence, advance)
 		}
 	}
-	seal(LDS, RDS, SDS)
+	addTypes(LDS, RDS, SDS)
+
 	view.Retired = b.retire(group, items[CDS], view, previous)
 	for _, retired := range view.Retired {
 		items[CDS] = append(items[CDS], retired.Cluster)
 		items[EDS] = append(items[EDS], retired.Endpoints...)
 	}
-	seal(CDS, EDS)
+	addTypes(CDS, EDS)
+
+	// A release is proven by ACKs, so proxies for which nothing changes get their routes under a new version.
 	spared := b.Spare != nil && b.Spare(strings.TrimPrefix(group, ClientPrefix))
-	if !spared && maps.Equal(view.Versions(), previous.Versions()) && len(view.TablesOf(b.Prove)) > 0 {
-		view.Types[RDS].Version.Generation, view.Types[RDS].Sequence = b.Generation, b.sequence
+	unchanged := maps.Equal(view.Versions(), previous.Versions())
+	if !spared && unchanged && len(view.TablesOf(b.Prove)) > 0 {
+		view.Types[RDS].Version.Generation = b.Generation
+		view.Types[RDS].Sequence = b.sequence
 	}
 	return view
 }
@@ -94,20 +101,21 @@ func (b *builder) resources(group string, previous *View) map[Type][]Resource {
 	items := map[Type][]Resource{}
 	listeners := b.config.ListenersOf(group)
 	for _, l := range listeners {
-		items[LDS] = append(items[LDS], b.once(LDS, l.Name, func() Resource { return b.listener(l) }))
+		items[LDS] = append(items[LDS], b.memoized(LDS, l.Name, func() Resource { return b.listener(l) }))
 		items[RDS] = append(items[RDS], b.routeTable(l, group, listeners))
 		for _, cert := range l.TLS {
 			items[SDS] = b.appendSecret(items[SDS], certificateName(l, cert), spec.Files{Cert: cert.Cert, Key: cert.Key})
 		}
 	}
+
 	for _, name := range b.services {
 		service := b.config.Services[name]
 		if !slices.ContainsFunc(listeners, service.On) {
 			continue
 		}
-		for _, side := range spec.Names(service.Backends) {
-			backend := service.Backends[side]
-			cluster := b.once(CDS, backend.Cluster, func() Resource { return b.cluster(name, backend) })
+		for _, backendName := range spec.Names(service.Backends) {
+			backend := service.Backends[backendName]
+			cluster := b.memoized(CDS, backend.Cluster, func() Resource { return b.cluster(name, backend) })
 			items[CDS] = append(items[CDS], cluster)
 			if len(cluster.Uses) > 0 {
 				items[EDS] = append(items[EDS], b.endpoints(service, backend, previous))
@@ -121,7 +129,8 @@ func (b *builder) resources(group string, previous *View) map[Type][]Resource {
 	return items
 }
 
-func (b *builder) once(t Type, name string, build func() Resource) Resource {
+// memoized builds a resource only if the memo does not have it.
+func (b *builder) memoized(t Type, name string, build func() Resource) Resource {
 	key := [2]string{t, name}
 	if _, ok := b.memo[key]; !ok {
 		b.memo[key] = build()
@@ -144,12 +153,12 @@ func (s *Set) Changes(previous *Set, services []string) map[string]map[Type][]st
 			if now.Version == before.Types[t].Version || !view.Subscribed(t) {
 				continue
 			}
-			names := differing(now, before.Types[t])
+			names := changedNames(now, before.Types[t])
 			switch t {
 			case RDS:
 				names = append(names, view.TablesOf(services)...)
 			case LDS:
-				names = append(names, differing(before.Types[t], now)...)
+				names = append(names, changedNames(before.Types[t], now)...)
 			}
 			slices.Sort(names)
 			changes[group][t] = slices.Compact(names)
@@ -158,7 +167,8 @@ func (s *Set) Changes(previous *Set, services []string) map[string]map[Type][]st
 	return changes
 }
 
-func differing(in, from *Resources) []string {
+// changedNames returns the resources of in that from lacks, or has with other bytes.
+func changedNames(in, from *Resources) []string {
 	names := []string{}
 	for _, item := range in.Items {
 		if other, _ := from.Find(item.Name); !bytes.Equal(item.Encoded, other.Encoded) {

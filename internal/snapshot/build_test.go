@@ -59,7 +59,8 @@ func TestPromiseNoRequestIsLostToARelease_ClustersStayAndListenersHoldStill(t *t
 						require.True(t, hasCluster && hasEndpoints, cluster)
 					}
 				}
-				if !strings.HasPrefix(group, ClientPrefix) && previous.config != nil && len(spec.State{Config: previous.config}.Compare(state.Config).Listeners) == 0 {
+				delta := spec.State{Config: previous.config}.Compare(state.Config)
+				if !strings.HasPrefix(group, ClientPrefix) && len(delta.Listeners) == 0 {
 					require.Equal(t, previous.View(group).Types[LDS], view.Types[LDS])
 				}
 			}

@@ -31,10 +31,12 @@ func (b *builder) clientResources(group string, previous *View) map[Type][]Resou
 		if service.Protocol != spec.GRPC || !slices.ContainsFunc(listeners, service.On) {
 			continue
 		}
-		items[LDS] = append(items[LDS], b.once(ClientPrefix+LDS, name, func() Resource { return b.clientListener(name) }))
-		items[RDS] = append(items[RDS], b.clientRoutes(name, group))
+
+		items[LDS] = append(items[LDS], b.memoized(ClientPrefix+LDS, name, func() Resource { return b.clientListener(name) }))
+		items[RDS] = append(items[RDS], b.clientRouteTable(name, group))
 		for _, backend := range service.Backends {
-			items[CDS] = append(items[CDS], b.once(ClientPrefix+CDS, backend.Cluster, func() Resource { return b.clientCluster(service, backend) }))
+			cluster := b.memoized(ClientPrefix+CDS, backend.Cluster, func() Resource { return b.clientCluster(service, backend) })
+			items[CDS] = append(items[CDS], cluster)
 			items[EDS] = append(items[EDS], b.endpoints(service, backend, previous))
 		}
 	}
@@ -42,53 +44,63 @@ func (b *builder) clientResources(group string, previous *View) map[Type][]Resou
 }
 
 func (b *builder) clientListener(name string) Resource {
-	return Resource{Name: name, Uses: []string{name}, Encoded: b.encode(&listenerv3.Listener{Name: name, ApiListener: &listenerv3.ApiListener{
-		ApiListener: b.pack(&hcmv3.HttpConnectionManager{
-			StatPrefix:     name,
-			RouteSpecifier: &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{RouteConfigName: name, ConfigSource: overADS()}},
-			HttpFilters:    []*hcmv3.HttpFilter{b.httpFilter(wellknown.Router, &routerv3.Router{})},
-		}),
-	}})}
+	manager := &hcmv3.HttpConnectionManager{
+		StatPrefix:     name,
+		RouteSpecifier: &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{RouteConfigName: name, ConfigSource: adsSource()}},
+		HttpFilters:    []*hcmv3.HttpFilter{b.httpFilter(wellknown.Router, &routerv3.Router{})},
+	}
+	listener := &listenerv3.Listener{Name: name, ApiListener: &listenerv3.ApiListener{ApiListener: b.pack(manager)}}
+	return Resource{Name: name, Uses: []string{name}, Encoded: b.encode(listener)}
 }
 
-func (b *builder) clientRoutes(name, group string) Resource {
-	service, host := b.config.Services[name], &routev3.VirtualHost{Name: name, Domains: []string{"*"}}
+func (b *builder) clientRouteTable(name, group string) Resource {
+	service := b.config.Services[name]
 	resource := Resource{Name: name, Services: []string{name}}
-	add := func(weights spec.Weights, headers ...*routev3.HeaderMatcher) {
-		action := &routev3.RouteAction{HashPolicy: hashPolicy(service)}
-		b.aim(action, name, weights)
-		if service.Balance == spec.Hash && service.HashOn == nil {
-			action.HashPolicy = []*routev3.RouteAction_HashPolicy{{PolicySpecifier: &routev3.RouteAction_HashPolicy_FilterState_{
-				FilterState: &routev3.RouteAction_HashPolicy_FilterState{Key: "io.grpc.channel_id"},
-			}}}
-		}
-		if service.Timeout > 0 {
-			action.MaxStreamDuration = &routev3.RouteAction_MaxStreamDuration{MaxStreamDuration: durationpb.New(time.Duration(service.Timeout))}
-		}
-		if service.Retries > 0 { // A client heeds the conditions that are gRPC's, and ignores the rest.
-			action.RetryPolicy = &routev3.RetryPolicy{RetryOn: strings.Join(service.RetryOn, ","), NumRetries: wrapperspb.UInt32(service.Retries)}
-		}
-		match := prefixMatch("/")
-		match.Headers = headers
-		host.Routes = append(host.Routes, &routev3.Route{Match: match, Action: &routev3.Route_Route{Route: action}})
-	}
+
+	var routes []*routev3.Route
 	if preview := service.Preview; preview != nil && preview.Header != "" {
-		add(spec.Weights{b.State.Idle(name): 100}, previewMatch(*preview))
+		routes = append(routes, b.clientRoute(name, b.idleWeights(name), matchPreview(*preview)))
 	}
-	add(b.State.Traffic[name].In(group))
-	// No call gets this far. These keep every backend subscribed: grpc-go can fail a call to a cluster that is new to it.
+	routes = append(routes, b.clientRoute(name, b.State.Traffic[name].In(group)))
+
+	// No call reaches these routes. They keep the client subscribed to every backend,
+	// because grpc-go can fail a call to a cluster that it has only just learned of.
 	for _, backend := range spec.Names(service.Backends) {
-		add(spec.Weights{backend: 100})
+		routes = append(routes, b.clientRoute(name, spec.Weights{backend: 100}))
 		resource.Uses = append(resource.Uses, service.Backends[backend].Cluster)
 	}
+
+	host := &routev3.VirtualHost{Name: name, Domains: []string{"*"}, Routes: routes}
 	resource.Encoded = b.encode(&routev3.RouteConfiguration{Name: name, VirtualHosts: []*routev3.VirtualHost{host}})
 	return resource
+}
+
+func (b *builder) clientRoute(name string, weights spec.Weights, headers ...*routev3.HeaderMatcher) *routev3.Route {
+	service := b.config.Services[name]
+	action := &routev3.RouteAction{HashPolicy: hashPolicy(service)}
+	b.setClusters(action, name, weights)
+
+	if service.Balance == spec.Hash && service.HashOn == nil {
+		action.HashPolicy = []*routev3.RouteAction_HashPolicy{{PolicySpecifier: &routev3.RouteAction_HashPolicy_FilterState_{
+			FilterState: &routev3.RouteAction_HashPolicy_FilterState{Key: "io.grpc.channel_id"},
+		}}}
+	}
+	if service.Timeout > 0 {
+		action.MaxStreamDuration = &routev3.RouteAction_MaxStreamDuration{MaxStreamDuration: durationpb.New(time.Duration(service.Timeout))}
+	}
+	if service.Retries > 0 { // A client follows gRPC's retry conditions, and ignores the others.
+		action.RetryPolicy = &routev3.RetryPolicy{RetryOn: strings.Join(service.RetryOn, ","), NumRetries: wrapperspb.UInt32(service.Retries)}
+	}
+
+	match := matchPath("/")
+	match.Headers = headers
+	return &routev3.Route{Match: match, Action: &routev3.Route_Route{Route: action}}
 }
 
 func (b *builder) clientCluster(service spec.Service, backend spec.Backend) Resource {
 	cluster := edsCluster(service, backend)
 	if service.Balance == spec.Hash {
-		cluster.LbPolicy = clusterv3.Cluster_RING_HASH // They lack Maglev.
+		cluster.LbPolicy = clusterv3.Cluster_RING_HASH // gRPC clients do not have Maglev.
 	}
 	return Resource{Name: cluster.Name, Uses: []string{cluster.Name}, Encoded: b.encode(cluster)}
 }
@@ -96,18 +108,27 @@ func (b *builder) clientCluster(service spec.Service, backend spec.Backend) Reso
 // ClientJSON returns the file that a proxyless gRPC client starts from. gRPC's
 // bootstrap has no field for a token that works in every language.
 func (o Bootstrap) ClientJSON() ([]byte, error) {
+	type tlsFiles struct {
+		CA   string `json:"ca_certificate_file,omitempty"`
+		Cert string `json:"certificate_file,omitempty"`
+		Key  string `json:"private_key_file,omitempty"`
+	}
 	credentials := spec.Raw{"type": "insecure"}
 	if o.TLS {
-		credentials = spec.Raw{"type": "tls", "config": struct {
-			CA   string `json:"ca_certificate_file,omitempty"`
-			Cert string `json:"certificate_file,omitempty"`
-			Key  string `json:"private_key_file,omitempty"`
-		}{o.CA, o.Client.Cert, o.Client.Key}}
+		credentials = spec.Raw{"type": "tls", "config": tlsFiles{CA: o.CA, Cert: o.Client.Cert, Key: o.Client.Key}}
 	}
-	var servers []spec.Raw // A client goes on to the next while it lacks something that it needs.
+
+	// A client tries the next server while it lacks a resource that it needs.
+	var servers []spec.Raw
 	for _, address := range o.XDS {
-		servers = append(servers, spec.Raw{"server_uri": address, "channel_creds": []spec.Raw{credentials}, "server_features": []string{"xds_v3"}})
+		servers = append(servers, spec.Raw{
+			"server_uri":      address,
+			"channel_creds":   []spec.Raw{credentials},
+			"server_features": []string{"xds_v3"},
+		})
 	}
-	text, err := json.MarshalIndent(spec.Raw{"node": spec.Raw{"id": o.Node, "cluster": o.Group}, "xds_servers": servers}, "", "  ")
+
+	bootstrap := spec.Raw{"node": spec.Raw{"id": o.Node, "cluster": o.Group}, "xds_servers": servers}
+	text, err := json.MarshalIndent(bootstrap, "", "  ")
 	return append(text, '\n'), err
 }

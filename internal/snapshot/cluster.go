@@ -20,14 +20,14 @@ func edsCluster(service spec.Service, backend spec.Backend) *clusterv3.Cluster {
 	return &clusterv3.Cluster{
 		Name:                 backend.Cluster,
 		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_EDS},
-		EdsClusterConfig:     &clusterv3.Cluster_EdsClusterConfig{EdsConfig: overADS()},
+		EdsClusterConfig:     &clusterv3.Cluster_EdsClusterConfig{EdsConfig: adsSource()},
 		LbPolicy:             lbPolicies[service.Balance],
 		CircuitBreakers: &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{
 			MaxConnections:     wrapperspb.UInt32(spec.Unlimited),
 			MaxPendingRequests: wrapperspb.UInt32(spec.Unlimited),
 			MaxRequests:        wrapperspb.UInt32(spec.Unlimited),
 			MaxRetries:         wrapperspb.UInt32(spec.Unlimited),
-			TrackRemaining:     true, // The only figure that shows a request that waits to retry.
+			TrackRemaining:     true, // The only metric that shows a request that waits to retry.
 		}}},
 	}
 }
@@ -35,21 +35,27 @@ func edsCluster(service spec.Service, backend spec.Backend) *clusterv3.Cluster {
 func (b *builder) cluster(name string, backend spec.Backend) Resource {
 	service := b.config.Services[name]
 	cluster := edsCluster(service, backend)
-	cluster.ConnectTimeout, cluster.OutlierDetection = durationpb.New(3*time.Second), outlierDetection()
+	cluster.ConnectTimeout = durationpb.New(3 * time.Second)
+	cluster.OutlierDetection = outlierDetection()
+
 	// An ACK should mean that the endpoints are in force: no panic mode, no
 	// delay to merge updates, no removed host kept on for its health.
-	cluster.CommonLbConfig = &clusterv3.Cluster_CommonLbConfig{HealthyPanicThreshold: &typev3.Percent{}, UpdateMergeWindow: durationpb.New(0)}
+	cluster.CommonLbConfig = &clusterv3.Cluster_CommonLbConfig{
+		HealthyPanicThreshold: &typev3.Percent{},
+		UpdateMergeWindow:     durationpb.New(0),
+	}
 	cluster.IgnoreHealthOnHostRemoval = true
+
 	if service.CheckedBy(spec.ByProxy) {
 		cluster.HealthChecks = []*corev3.HealthCheck{healthCheck(service)}
 	}
 	if service.Protocol != spec.HTTP {
-		cluster.TypedExtensionProtocolOptions = b.http2(&corev3.Http2ProtocolOptions{})
+		cluster.TypedExtensionProtocolOptions = b.http2Options(&corev3.Http2ProtocolOptions{})
 	}
 	if service.UpstreamTLS != nil {
 		cluster.TransportSocket = b.upstreamTLS(name, service)
 	}
-	b.merge(cluster, service.Envoy.Cluster, "services."+name+".envoy.cluster")
+	b.mergeRaw(cluster, service.Envoy.Cluster, "services."+name+".envoy.cluster")
 
 	resource := Resource{Name: cluster.Name, Stamp: b.stamp(cluster, &cluster.Metadata)}
 	if cluster.GetType() == clusterv3.Cluster_EDS {
@@ -59,7 +65,7 @@ func (b *builder) cluster(name string, backend spec.Backend) Resource {
 	return resource
 }
 
-func (b *builder) http2(options *corev3.Http2ProtocolOptions) map[string]*anypb.Any {
+func (b *builder) http2Options(options *corev3.Http2ProtocolOptions) map[string]*anypb.Any {
 	protocol := &upstreamv3.HttpProtocolOptions{UpstreamProtocolOptions: &upstreamv3.HttpProtocolOptions_ExplicitHttpConfig_{
 		ExplicitHttpConfig: &upstreamv3.HttpProtocolOptions_ExplicitHttpConfig{
 			ProtocolConfig: &upstreamv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{Http2ProtocolOptions: options},

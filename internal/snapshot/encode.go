@@ -26,10 +26,15 @@ func (b *builder) failf(field, format string, args ...any) {
 
 // encode validates a message and returns its bytes.
 func (b *builder) encode(m message) []byte {
+	b.validate(m)
+	return b.marshal(m)
+}
+
+// validate applies Envoy's own rules. It stays silent after an earlier problem, which names the cause better.
+func (b *builder) validate(m message) {
 	if err := m.ValidateAll(); err != nil && len(b.problems) == 0 {
 		b.failf("", "Envoy would reject the result: %v", err)
 	}
-	return b.marshal(m)
 }
 
 func (b *builder) marshal(m proto.Message) []byte {
@@ -61,19 +66,19 @@ func (b *builder) stamp(m message, metadata **corev3.Metadata) string {
 	return sum
 }
 
-// overADS names the stream that is open already. After Envoy's initial fetch
+// adsSource names the stream that is open already. After Envoy's initial fetch
 // timeout, whatever waits for the resource goes ahead without it.
-func overADS() *corev3.ConfigSource {
+func adsSource() *corev3.ConfigSource {
 	return &corev3.ConfigSource{
 		ResourceApiVersion:    corev3.ApiVersion_V3,
 		ConfigSourceSpecifier: &corev3.ConfigSource_Ads{Ads: &corev3.AggregatedConfigSource{}},
 	}
 }
 
-// awaitedOverADS is [overADS] with no timeout: a listener that lacks its routes
+// adsSourceWithoutTimeout is [adsSource] with no timeout: a listener that lacks its routes
 // or keys should stay warming, rather than take traffic and fail it.
-func awaitedOverADS() *corev3.ConfigSource {
-	source := overADS()
+func adsSourceWithoutTimeout() *corev3.ConfigSource {
+	source := adsSource()
 	source.InitialFetchTimeout = durationpb.New(0)
 	return source
 }

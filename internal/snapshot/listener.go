@@ -23,46 +23,59 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// listener depends on nothing but l. Envoy drains the connections of a filter
-// chain that changes, so it holds from the start all that a service could need.
+// listener depends on nothing but l. Envoy drains the connections of a filter chain that changes,
+// so a listener has from the start all that any service could need.
 func (b *builder) listener(l spec.Listener) Resource {
-	field := fmt.Sprintf("listeners[%d].envoy", slices.IndexFunc(b.config.Listeners, func(other spec.Listener) bool { return other.Name == l.Name }))
-	filters := []*listenerv3.Filter{{
-		Name:       wellknown.HTTPConnectionManager,
-		ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: b.pack(b.connectionManager(l, field+".http"))},
-	}}
-	listener := &listenerv3.Listener{Name: l.Name, Address: ipAddress(l.Address), PerConnectionBufferLimitBytes: wrapperspb.UInt32(64 << 10)}
-	b.merge(listener, l.Envoy.Listener, field+".listener")
+	index := slices.IndexFunc(b.config.Listeners, func(other spec.Listener) bool { return other.Name == l.Name })
+	field := fmt.Sprintf("listeners[%d].envoy", index)
+	chains := b.filterChains(l, field+".http")
 
-	chains := []*listenerv3.FilterChain{{Filters: filters}}
+	listener := &listenerv3.Listener{Name: l.Name, Address: ipAddress(l.Address), PerConnectionBufferLimitBytes: wrapperspb.UInt32(64 << 10)}
+	b.mergeRaw(listener, l.Envoy.Listener, field+".listener")
 	if len(l.TLS) > 0 {
 		listener.ListenerFilters = append(listener.ListenerFilters, &listenerv3.ListenerFilter{
 			Name:       wellknown.TLSInspector,
 			ConfigType: &listenerv3.ListenerFilter_TypedConfig{TypedConfig: b.pack(&inspectorv3.TlsInspector{})},
 		})
-		chains = nil
-		for _, cert := range l.TLS {
-			chains = append(chains, &listenerv3.FilterChain{
-				Filters:          filters,
-				FilterChainMatch: &listenerv3.FilterChainMatch{ServerNames: cert.Hosts},
-				TransportSocket:  b.downstreamTLS(certificateName(l, cert)),
-			})
-		}
 	}
-	// Each chain has its own stamp. One over the whole would change the listener
-	// itself when a certificate is added, and so drain every chain.
+
+	// Each chain has its own stamp. A stamp over the whole listener would change
+	// when a certificate is added, and Envoy would then drain every chain.
 	stamp := b.stamp(listener, &listener.Metadata)
 	for _, chain := range chains {
 		stamp += " " + b.stamp(chain, &chain.Metadata)
 	}
+
 	listener.FilterChains = append(listener.FilterChains, chains...)
 	return Resource{Name: l.Name, Stamp: stamp, Uses: []string{l.Routes}, Encoded: b.encode(listener)}
 }
 
+// filterChains returns a chain for each certificate, or one plain chain.
+func (b *builder) filterChains(l spec.Listener, field string) []*listenerv3.FilterChain {
+	filters := []*listenerv3.Filter{{
+		Name:       wellknown.HTTPConnectionManager,
+		ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: b.pack(b.connectionManager(l, field))},
+	}}
+	if len(l.TLS) == 0 {
+		return []*listenerv3.FilterChain{{Filters: filters}}
+	}
+
+	var chains []*listenerv3.FilterChain
+	for _, cert := range l.TLS {
+		chains = append(chains, &listenerv3.FilterChain{
+			Filters:          filters,
+			FilterChainMatch: &listenerv3.FilterChainMatch{ServerNames: cert.Hosts},
+			TransportSocket:  b.downstreamTLS(certificateName(l, cert)),
+		})
+	}
+	return chains
+}
+
 func (b *builder) connectionManager(l spec.Listener, field string) *hcmv3.HttpConnectionManager {
+	rds := &hcmv3.Rds{RouteConfigName: l.Routes, ConfigSource: adsSourceWithoutTimeout()}
 	manager := &hcmv3.HttpConnectionManager{
 		StatPrefix:            l.Name,
-		RouteSpecifier:        &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{RouteConfigName: l.Routes, ConfigSource: awaitedOverADS()}},
+		RouteSpecifier:        &hcmv3.HttpConnectionManager_Rds{Rds: rds},
 		UseRemoteAddress:      wrapperspb.Bool(true),
 		XffNumTrustedHops:     l.TrustedHops,
 		NormalizePath:         wrapperspb.Bool(true), // Or /open/../closed would pass as /open.
@@ -72,7 +85,8 @@ func (b *builder) connectionManager(l spec.Listener, field string) *hcmv3.HttpCo
 	if l.AccessLog != "" {
 		manager.AccessLog = []*accesslogv3.AccessLog{b.accessLog(l.AccessLog)}
 	}
-	b.merge(manager, l.Envoy.HTTP, field)
+	b.mergeRaw(manager, l.Envoy.HTTP, field)
+
 	// The user's filters come first, since the router must be last.
 	manager.HttpFilters = append(manager.HttpFilters,
 		b.httpFilter(wellknown.HTTPGRPCStats, &grpcstatsv3.FilterConfig{}),
@@ -88,11 +102,23 @@ func (b *builder) httpFilter(name string, config message) *hcmv3.HttpFilter {
 // accessLogFields is fixed text. Names reach the log as values that Envoy
 // fills in, so a % in one is never read as a format.
 var accessLogFields = map[string]string{
-	"time": "%START_TIME%", "client": "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%", "request_id": "%REQ(X-REQUEST-ID)%",
-	"protocol": "%PROTOCOL%", "method": "%REQ(:METHOD)%", "host": "%REQ(:AUTHORITY)%", "path": "%REQ(X-ENVOY-ORIGINAL-PATH?:PATH)%",
-	"user_agent": "%REQ(USER-AGENT)%", "status": "%RESPONSE_CODE%", "flags": "%RESPONSE_FLAGS%", "details": "%RESPONSE_CODE_DETAILS%",
-	"bytes_in": "%BYTES_RECEIVED%", "bytes_out": "%BYTES_SENT%", "duration_ms": "%DURATION%",
-	"service": "%ROUTE_NAME%", "cluster": "%UPSTREAM_CLUSTER%", "instance": "%UPSTREAM_HOST%",
+	"time":        "%START_TIME%",
+	"client":      "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%",
+	"request_id":  "%REQ(X-REQUEST-ID)%",
+	"protocol":    "%PROTOCOL%",
+	"method":      "%REQ(:METHOD)%",
+	"host":        "%REQ(:AUTHORITY)%",
+	"path":        "%REQ(X-ENVOY-ORIGINAL-PATH?:PATH)%",
+	"user_agent":  "%REQ(USER-AGENT)%",
+	"status":      "%RESPONSE_CODE%",
+	"flags":       "%RESPONSE_FLAGS%",
+	"details":     "%RESPONSE_CODE_DETAILS%",
+	"bytes_in":    "%BYTES_RECEIVED%",
+	"bytes_out":   "%BYTES_SENT%",
+	"duration_ms": "%DURATION%",
+	"service":     "%ROUTE_NAME%",
+	"cluster":     "%UPSTREAM_CLUSTER%",
+	"instance":    "%UPSTREAM_HOST%",
 }
 
 func (b *builder) accessLog(target string) *accesslogv3.AccessLog {
@@ -101,6 +127,7 @@ func (b *builder) accessLog(target string) *accesslogv3.AccessLog {
 		fields.Fields[key] = structpb.NewStringValue(format)
 	}
 	format := &corev3.SubstitutionFormatString{Format: &corev3.SubstitutionFormatString_JsonFormat{JsonFormat: fields}}
+
 	var logger message
 	switch target {
 	case "stdout":

@@ -21,6 +21,7 @@ import (
 func Check(config *spec.Config) spec.Problems {
 	var problems spec.Problems
 	try := func(m message, raw spec.Raw, field string) { overlay(m.ProtoReflect(), raw, field, &problems) }
+
 	for i, l := range config.Listeners {
 		try(&listenerv3.Listener{}, l.Envoy.Listener, fmt.Sprintf("listeners[%d].envoy.listener", i))
 		try(&hcmv3.HttpConnectionManager{}, l.Envoy.HTTP, fmt.Sprintf("listeners[%d].envoy.http", i))
@@ -33,6 +34,7 @@ func Check(config *spec.Config) spec.Problems {
 	if len(problems) > 0 || len(config.Validate()) > 0 {
 		return problems
 	}
+
 	// Envoy's rules are about whole resources, and only a valid config has those.
 	state, _ := spec.State{}.Apply(config) // Nothing is live yet, so it cannot fail.
 	_, err := Build(Input{State: state}, Resume(nil))
@@ -40,8 +42,8 @@ func Check(config *spec.Config) spec.Problems {
 	return problems
 }
 
-// merge lays raw fields over a generated message, and validates the result.
-func (b *builder) merge(m message, raw spec.Raw, field string) {
+// mergeRaw lays raw fields over a generated message, and validates the result.
+func (b *builder) mergeRaw(m message, raw spec.Raw, field string) {
 	if len(raw) == 0 {
 		return
 	}
@@ -51,8 +53,8 @@ func (b *builder) merge(m message, raw spec.Raw, field string) {
 	}
 }
 
-// owned are the fields that tie resources to each other, or to the evidence.
-var owned = map[protoreflect.FullName]bool{
+// ownedFields are the fields that tie resources to each other, or to the evidence.
+var ownedFields = map[protoreflect.FullName]bool{
 	"envoy.config.cluster.v3.Cluster.name":                                                           true,
 	"envoy.config.cluster.v3.Cluster.EdsClusterConfig.service_name":                                  true,
 	"envoy.config.listener.v3.Listener.name":                                                         true,
@@ -79,24 +81,32 @@ func overlay(m protoreflect.Message, raw spec.Raw, field string, problems *spec.
 				names[i] = string(fields.Get(i).Name())
 			}
 			problems.Addf(at, "Envoy's %s has no such field; %s", m.Descriptor().Name(), spec.Suggest(key, names))
-		case owned[fd.FullName()]:
+		case ownedFields[fd.FullName()]:
 			problems.Addf(at, "is set by controlplane, and cannot be replaced")
 		case raw[key] == nil:
 			m.Clear(fd)
-		case nested && fd.Cardinality() != protoreflect.Repeated && fd.Message() != nil && fd.Message().ParentFile().Package() != "google.protobuf":
+		case nested && isMergeable(fd):
 			overlay(m.Mutable(fd).Message(), inner, at, problems)
 		default:
-			if err := set(m, fd, raw[key]); err != nil {
-				problems.Addf(at, "%s", explain(err))
+			if err := setField(m, fd, raw[key]); err != nil {
+				problems.Addf(at, "%s", explainJSONError(err))
 			}
 		}
 	}
 }
 
+// isMergeable reports whether a field is a single message. The well-known types, such as a duration, count as plain values.
+func isMergeable(fd protoreflect.FieldDescriptor) bool {
+	if fd.Cardinality() == protoreflect.Repeated || fd.Message() == nil {
+		return false
+	}
+	return fd.Message().ParentFile().Package() != "google.protobuf"
+}
+
 // thresholds holds one entry per priority, and Envoy reads the first. Adding to it would do nothing.
 const thresholds = "envoy.config.cluster.v3.CircuitBreakers.thresholds"
 
-func set(m protoreflect.Message, fd protoreflect.FieldDescriptor, value any) error {
+func setField(m protoreflect.Message, fd protoreflect.FieldDescriptor, value any) error {
 	text, err := json.Marshal(spec.Raw{string(fd.Name()): value})
 	if err != nil {
 		return err
@@ -105,6 +115,7 @@ func set(m protoreflect.Message, fd protoreflect.FieldDescriptor, value any) err
 	if err := protojson.Unmarshal(text, parsed.Interface()); err != nil {
 		return err
 	}
+
 	switch {
 	case fd.IsMap():
 		parsed.Get(fd).Map().Range(func(key protoreflect.MapKey, value protoreflect.Value) bool {
@@ -112,7 +123,8 @@ func set(m protoreflect.Message, fd protoreflect.FieldDescriptor, value any) err
 			return true
 		})
 	case fd.IsList() && fd.FullName() != thresholds:
-		for i, list := 0, parsed.Get(fd).List(); i < list.Len(); i++ {
+		list := parsed.Get(fd).List()
+		for i := range list.Len() {
 			m.Mutable(fd).List().Append(list.Get(i))
 		}
 	case parsed.Has(fd):
@@ -123,10 +135,10 @@ func set(m protoreflect.Message, fd protoreflect.FieldDescriptor, value any) err
 	return nil
 }
 
-// jsonPosition is a place in the JSON that set made, which the user never saw.
+// jsonPosition is a place in the JSON that setField made, which the user never saw.
 var jsonPosition = regexp.MustCompile(`^proto:.*?\(line \d+:\d+\): `)
 
-func explain(err error) string {
+func explainJSONError(err error) string {
 	text := jsonPosition.ReplaceAllString(err.Error(), "")
 	if strings.HasPrefix(text, "unable to resolve") {
 		text += "; check the @type, or wrap an extension that controlplane does not know in xds.type.v3.TypedStruct"

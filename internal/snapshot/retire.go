@@ -9,19 +9,26 @@ type Retired struct {
 	After map[Type]uint64 `json:"after"`
 }
 
-// retire returns the clusters of previous that are not among the wanted ones,
-// and must stay. The view has its listeners and routes already.
+// retire returns the clusters of previous that are no longer wanted, but must still be served.
+// The view must have its listeners and routes already.
 func (b *builder) retire(group string, wanted []Resource, view, previous *View) []Retired {
-	settled := map[string]bool{}
+	handled := map[string]bool{}
 	for _, cluster := range wanted {
-		settled[cluster.Name] = true
+		handled[cluster.Name] = true
 	}
+
+	// The clusters that were retired earlier stay until they are unused, or wanted again.
 	var retired []Retired
 	for _, old := range previous.Retired {
-		if !settled[old.Cluster.Name] && (b.Unused == nil || !b.Unused(group, old)) {
+		if handled[old.Cluster.Name] {
+			continue
+		}
+		handled[old.Cluster.Name] = true
+
+		unused := b.Unused != nil && b.Unused(group, old)
+		if !unused {
 			retired = append(retired, old)
 		}
-		settled[old.Cluster.Name] = true
 	}
 
 	after := map[Type]uint64{}
@@ -29,15 +36,16 @@ func (b *builder) retire(group string, wanted []Resource, view, previous *View) 
 		after[RDS] = view.Types[RDS].Version.Generation
 	}
 	if listeners := view.Types[LDS].Version; listeners != previous.Types[LDS].Version {
-		after[LDS] = listeners.Generation // A listener that goes takes its routes along.
+		after[LDS] = listeners.Generation // A proxy drops a route table together with its listener.
 	}
+
 	for _, cluster := range previous.Types[CDS].Items {
-		if settled[cluster.Name] {
+		if handled[cluster.Name] {
 			continue
 		}
 		old := Retired{Cluster: cluster, After: after}
 		if endpoints, ok := previous.Types[EDS].Find(cluster.Name); ok {
-			endpoints.pool = nil // It follows no source any more.
+			endpoints.pool = nil // Discovery no longer updates these endpoints.
 			old.Endpoints = []Resource{endpoints}
 		}
 		retired = append(retired, old)

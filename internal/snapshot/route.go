@@ -22,9 +22,11 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 	if !slices.Contains(b.waves, group) {
 		group = spec.AnyGroup
 	}
-	if built, ok := b.tables[[2]string{l.Name, group}]; ok && !l.RedirectToHTTPS {
+	key := [2]string{l.Name, group}
+	if built, ok := b.tables[key]; ok && !l.RedirectToHTTPS { // A redirect depends on the siblings too.
 		return built
 	}
+
 	table := &routev3.RouteConfiguration{Name: l.Routes, IgnorePortInHostMatching: true}
 	resource := Resource{Name: l.Routes}
 	if l.RedirectToHTTPS {
@@ -33,11 +35,12 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 		resource.Services = slices.DeleteFunc(slices.Clone(b.services), func(name string) bool { return !b.config.Services[name].On(l) })
 		table.VirtualHosts = b.virtualHosts(resource.Services, group)
 		resource.Uses = b.clustersOf(table, resource.Services)
-		b.answerProbes(table)
+		b.addProbeHeaders(table)
 	}
+
 	resource.Stamp = b.stamp(table, &table.Metadata)
 	resource.Encoded = b.encode(table)
-	b.tables[[2]string{l.Name, group}] = resource
+	b.tables[key] = resource
 	return resource
 }
 
@@ -46,33 +49,41 @@ func (b *builder) virtualHosts(services []string, group string) []*routev3.Virtu
 	services = slices.SortedStableFunc(slices.Values(services), func(x, y string) int {
 		return cmp.Compare(len(b.config.Services[y].Prefix), len(b.config.Services[x].Prefix))
 	})
+
 	hosts := map[string]*routev3.VirtualHost{}
-	add := func(name, domain string, routes ...*routev3.Route) {
+	addRoutes := func(name, domain string, routes ...*routev3.Route) {
 		if hosts[domain] == nil {
 			hosts[domain] = &routev3.VirtualHost{Name: domain, Domains: []string{domain}}
 		}
 		hosts[domain].Routes = append(hosts[domain].Routes, routes...)
-		b.merge(hosts[domain], b.config.Services[name].Envoy.VirtualHost, "services."+name+".envoy.virtual_host")
+		b.mergeRaw(hosts[domain], b.config.Services[name].Envoy.VirtualHost, "services."+name+".envoy.virtual_host")
 	}
+
 	for _, name := range services {
 		service := b.config.Services[name]
+		preview := service.Preview
+
 		routes := b.liveRoutes(name, group)
-		if preview := service.Preview; preview != nil && preview.Header != "" {
-			routes = slices.Insert(routes, 0, b.route(name, spec.Weights{b.State.Idle(name): 100}, previewMatch(*preview)))
+		if preview != nil && preview.Header != "" {
+			routes = slices.Insert(routes, 0, b.route(name, b.idleWeights(name), matchPreview(*preview)))
 		}
 		for _, domain := range service.Hosts {
-			add(name, domain, routes...)
+			addRoutes(name, domain, routes...)
 		}
-		if preview := service.Preview; preview != nil && preview.Host != "" {
-			add(name, preview.Host, b.route(name, spec.Weights{b.State.Idle(name): 100}))
+		if preview != nil && preview.Host != "" {
+			addRoutes(name, preview.Host, b.route(name, b.idleWeights(name)))
 		}
 	}
+
 	ordered := make([]*routev3.VirtualHost, 0, len(hosts))
 	for _, domain := range spec.Names(hosts) {
 		ordered = append(ordered, hosts[domain])
 	}
 	return ordered
 }
+
+// idleWeights are the weights of a service's preview.
+func (b *builder) idleWeights(name string) spec.Weights { return spec.Weights{b.State.Idle(name): 100} }
 
 func (b *builder) route(name string, weights spec.Weights, headers ...*routev3.HeaderMatcher) *routev3.Route {
 	service := b.config.Services[name]
@@ -83,31 +94,32 @@ func (b *builder) route(name string, weights spec.Weights, headers ...*routev3.H
 		RetryPolicy: b.retryPolicy(service),
 		HashPolicy:  hashPolicy(service),
 	}
-	b.aim(action, name, weights)
+	b.setClusters(action, name, weights)
 	if service.WebSocket != nil {
 		action.UpgradeConfigs = []*routev3.RouteAction_UpgradeConfig{{UpgradeType: "websocket", Enabled: wrapperspb.Bool(*service.WebSocket)}}
 	}
-	route := &routev3.Route{Name: name, Match: prefixMatch(service.Prefix), Action: &routev3.Route_Route{Route: action}}
-	b.merge(route, service.Envoy.Route, "services."+name+".envoy.route")
+
+	route := &routev3.Route{Name: name, Match: matchPath(service.Prefix), Action: &routev3.Route_Route{Route: action}}
+	b.mergeRaw(route, service.Envoy.Route, "services."+name+".envoy.route")
 	if route.Match != nil {
 		route.Match.Headers = append(route.Match.Headers, headers...)
 	}
 	return route
 }
 
-// prefixMatch takes whole segments: /api matches /api and /api/v1, not /apiary.
-func prefixMatch(prefix string) *routev3.RouteMatch {
+// matchPath takes whole segments: /api matches /api and /api/v1, not /apiary.
+func matchPath(prefix string) *routev3.RouteMatch {
 	if strings.HasSuffix(prefix, "/") {
 		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{Prefix: prefix}}
 	}
 	return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_PathSeparatedPrefix{PathSeparatedPrefix: prefix}}
 }
 
-func previewMatch(preview spec.Preview) *routev3.HeaderMatcher {
+func matchPreview(preview spec.Preview) *routev3.HeaderMatcher {
 	if preview.Value == "" {
 		return &routev3.HeaderMatcher{Name: preview.Header, HeaderMatchSpecifier: &routev3.HeaderMatcher_PresentMatch{PresentMatch: true}}
 	}
-	return header(preview.Header, exactly(preview.Value))
+	return matchHeader(preview.Header, matchExact(preview.Value))
 }
 
 func (b *builder) retryPolicy(service spec.Service) *routev3.RetryPolicy {
@@ -126,20 +138,21 @@ func (b *builder) retryPolicy(service spec.Service) *routev3.RetryPolicy {
 }
 
 // redirectHost sends a client that named the plain listener's port to the first
-// TLS listener's. One that named no port came through 80, and goes to 443.
+// TLS listener's port. A client that named no port came through port 80, and goes to 443.
 func redirectHost(l spec.Listener, siblings []spec.Listener) *routev3.VirtualHost {
 	redirect := func(port uint16, headers ...*routev3.HeaderMatcher) *routev3.Route {
-		match := prefixMatch("/")
+		match := matchPath("/")
 		match.Headers = headers
 		return &routev3.Route{Match: match, Action: &routev3.Route_Redirect{Redirect: &routev3.RedirectAction{
 			SchemeRewriteSpecifier: &routev3.RedirectAction_HttpsRedirect{HttpsRedirect: true},
 			PortRedirect:           uint32(port),
 		}}}
 	}
+
 	host := &routev3.VirtualHost{Name: "redirect", Domains: []string{"*"}}
 	if i := slices.IndexFunc(siblings, func(other spec.Listener) bool { return len(other.TLS) > 0 }); i >= 0 {
 		ownPort := &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Suffix{Suffix: fmt.Sprintf(":%d", l.Port())}}
-		host.Routes = append(host.Routes, redirect(siblings[i].Port(), header(":authority", ownPort)))
+		host.Routes = append(host.Routes, redirect(siblings[i].Port(), matchHeader(":authority", ownPort)))
 	}
 	host.Routes = append(host.Routes, redirect(0))
 	return host
@@ -154,6 +167,7 @@ func (b *builder) clustersOf(table *routev3.RouteConfiguration, services []strin
 			known[backend.Cluster] = true
 		}
 	}
+
 	used := map[string]bool{}
 	use := func(route *routev3.Route, cluster string) {
 		if known[cluster] {
@@ -162,6 +176,7 @@ func (b *builder) clustersOf(table *routev3.RouteConfiguration, services []strin
 			b.failf("services."+route.GetName()+".envoy.route", "no backend on this listener has the cluster %q", cluster)
 		}
 	}
+
 	for _, host := range table.GetVirtualHosts() {
 		for _, route := range host.GetRoutes() {
 			use(route, route.GetRoute().GetCluster())

@@ -33,7 +33,8 @@ type Set struct {
 	Generation uint64
 	// Sequence orders the sets of one process, since endpoints change within a generation.
 	Sequence uint64
-	// Views has one view for [spec.AnyGroup] and each group that a config or a wave has ever named, and one for the gRPC clients of each.
+	// Views has a view for [spec.AnyGroup], and for each group that a config or a wave has ever named.
+	// Each of those has a second view for its gRPC clients.
 	Views map[string]*View
 
 	config *spec.Config
@@ -52,7 +53,7 @@ func (s *Set) Resolve(name string) string {
 }
 
 // View returns what is served under a name. It is empty if the set has nothing for that.
-func (s *Set) View(name string) *View { return cmp.Or(s.Views[s.Resolve(name)], blank) }
+func (s *Set) View(name string) *View { return cmp.Or(s.Views[s.Resolve(name)], emptyView) }
 
 // Digest covers every version and every byte of a set, read anew.
 func (s *Set) Digest() string {
@@ -69,7 +70,7 @@ func (s *Set) Digest() string {
 	return digest(contents...)
 }
 
-var blank = &View{Types: map[Type]*Resources{CDS: {}, EDS: {}, LDS: {}, RDS: {}, SDS: {}}}
+var emptyView = &View{Types: map[Type]*Resources{CDS: {}, EDS: {}, LDS: {}, RDS: {}, SDS: {}}}
 
 // View is what the proxies of one group are served.
 type View struct {
@@ -98,14 +99,14 @@ func (r *Resources) Find(name string) (Resource, bool) {
 type Resource struct {
 	Name    string `json:"name"`
 	Encoded []byte `json:"encoded"`
-	// Stamp is how Envoy's admin shows this very content: the digests in its
+	// Stamp identifies this content in Envoy's admin: the digests in the
 	// metadata, or for endpoints their addresses.
 	Stamp string `json:"stamp,omitempty"`
 	// Uses names a listener's route table, a route table's clusters, or a cluster's endpoints.
 	Uses []string `json:"uses,omitempty"`
 	// Services names the services in a route table.
 	Services []string `json:"-"`
-	// Provisional is that of its [spec.Pool].
+	// Provisional is true for endpoints whose source has not given its full list.
 	Provisional bool `json:"provisional,omitempty"`
 
 	pool *spec.Pool
@@ -114,7 +115,7 @@ type Resource struct {
 // Discovered reports whether these are endpoints that can change without a release.
 func (r Resource) Discovered() bool { return r.pool != nil }
 
-// Version names one content of one type. The digest keeps it from naming two,
+// Version names one content of one type. With the digest, a version never names two contents,
 // even when a generation's number is used again after the database was lost.
 type Version struct {
 	Generation uint64 `json:"generation"`
@@ -137,11 +138,16 @@ func (v *View) Versions() map[Type]string {
 	return versions
 }
 
-// TablesOf names the route tables that hold any of the services, which must be in order.
+// TablesOf names the route tables that hold any of the services, which must be sorted.
 func (v *View) TablesOf(services []string) []string {
+	isWanted := func(service string) bool {
+		_, found := slices.BinarySearch(services, service)
+		return found
+	}
+
 	var names []string
 	for _, table := range v.Types[RDS].Items {
-		if slices.ContainsFunc(table.Services, func(name string) bool { _, ok := slices.BinarySearch(services, name); return ok }) {
+		if slices.ContainsFunc(table.Services, isWanted) {
 			names = append(names, table.Name)
 		}
 	}
@@ -167,23 +173,27 @@ func (s *Set) Ledger() Ledger {
 // Resume returns the set to build on after a start. The ledger is nil for a new store.
 func Resume(ledger Ledger) *Set {
 	if len(ledger) == 0 {
-		ledger = Ledger{spec.AnyGroup: blank}
+		ledger = Ledger{spec.AnyGroup: emptyView}
 	}
 	return &Set{Views: ledger}
 }
 
-// versioned keeps the previous version while the content is the same, unless told to advance.
+// versioned sorts the items and gives them a version. Unchanged content keeps the previous version, unless advance is set.
 func versioned(items []Resource, previous *Resources, generation, sequence uint64, advance bool) *Resources {
 	slices.SortFunc(items, func(a, b Resource) int { return strings.Compare(a.Name, b.Name) })
+
 	contents := make([][]byte, 0, len(items))
 	for _, item := range items {
-		if contents = append(contents, item.Encoded); item.Provisional {
-			contents = append(contents, nil) // The same endpoints go out again once they are certain.
+		contents = append(contents, item.Encoded)
+		if item.Provisional {
+			// This changes the digest, so that the same endpoints are sent again once they are complete.
+			contents = append(contents, nil)
 		}
 	}
+
 	version := Version{Generation: generation, Digest: digest(contents...)}
 	if version.Digest == previous.Version.Digest && !advance {
-		version, sequence = previous.Version, previous.Sequence
+		return &Resources{Version: previous.Version, Items: items, Sequence: previous.Sequence}
 	}
 	return &Resources{Version: version, Items: items, Sequence: sequence}
 }

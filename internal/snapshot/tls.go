@@ -5,7 +5,6 @@ import (
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
-	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/wellknown"
 
 	"example.com/controlplane/internal/spec"
@@ -30,6 +29,7 @@ func (b *builder) appendSecret(secrets []Resource, name string, files spec.Files
 	if !ok {
 		return secrets
 	}
+
 	inline := func(data []byte) *corev3.DataSource {
 		return &corev3.DataSource{Specifier: &corev3.DataSource_InlineBytes{InlineBytes: data}}
 	}
@@ -48,15 +48,17 @@ func (b *builder) downstreamTLS(secret string) *corev3.TransportSocket {
 	return b.tlsSocket(&tlsv3.DownstreamTlsContext{CommonTlsContext: &tlsv3.CommonTlsContext{
 		TlsParams:                      &tlsv3.TlsParameters{TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_2},
 		AlpnProtocols:                  []string{"h2", "http/1.1"},
-		TlsCertificateSdsSecretConfigs: []*tlsv3.SdsSecretConfig{{Name: secret, SdsConfig: awaitedOverADS()}},
+		TlsCertificateSdsSecretConfigs: []*tlsv3.SdsSecretConfig{{Name: secret, SdsConfig: adsSourceWithoutTimeout()}},
 	}})
 }
 
 func (b *builder) upstreamTLS(name string, service spec.Service) *corev3.TransportSocket {
-	settings, common := service.UpstreamTLS, clientTLS("h2")
+	settings := service.UpstreamTLS
+	common := clientTLS("h2")
 	if service.Protocol == spec.HTTP {
 		common = clientTLS("http/1.1")
 	}
+
 	switch {
 	case settings.InsecureSkipVerify:
 	case settings.CA == "":
@@ -65,12 +67,13 @@ func (b *builder) upstreamTLS(name string, service spec.Service) *corev3.Transpo
 		common.ValidationContextType = &tlsv3.CommonTlsContext_CombinedValidationContext{
 			CombinedValidationContext: &tlsv3.CommonTlsContext_CombinedCertificateValidationContext{
 				DefaultValidationContext:         expectName(tlsv3.SubjectAltNameMatcher_DNS, settings.SNI),
-				ValidationContextSdsSecretConfig: &tlsv3.SdsSecretConfig{Name: upstreamCAName(name), SdsConfig: overADS()},
+				ValidationContextSdsSecretConfig: &tlsv3.SdsSecretConfig{Name: upstreamCAName(name), SdsConfig: adsSource()},
 			},
 		}
 	}
+
 	if settings.Cert != "" {
-		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{{Name: upstreamCertName(name), SdsConfig: overADS()}}
+		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{{Name: upstreamCertName(name), SdsConfig: adsSource()}}
 	}
 	return b.tlsSocket(&tlsv3.UpstreamTlsContext{Sni: settings.SNI, CommonTlsContext: common})
 }
@@ -85,23 +88,23 @@ func clientTLS(alpn string) *tlsv3.CommonTlsContext {
 
 // expectName is needed because Envoy otherwise accepts any certificate of the CA.
 func expectName(kind tlsv3.SubjectAltNameMatcher_SanType, name string) *tlsv3.CertificateValidationContext {
-	return &tlsv3.CertificateValidationContext{MatchTypedSubjectAltNames: []*tlsv3.SubjectAltNameMatcher{{SanType: kind, Matcher: exactly(name)}}}
+	matcher := &tlsv3.SubjectAltNameMatcher{SanType: kind, Matcher: matchExact(name)}
+	return &tlsv3.CertificateValidationContext{MatchTypedSubjectAltNames: []*tlsv3.SubjectAltNameMatcher{matcher}}
 }
 
 func trustFile(path string, kind tlsv3.SubjectAltNameMatcher_SanType, name string) *tlsv3.CommonTlsContext_ValidationContext {
 	validation := expectName(kind, name)
-	validation.TrustedCa = file(path)
+	validation.TrustedCa = fileSource(path)
 	return &tlsv3.CommonTlsContext_ValidationContext{ValidationContext: validation}
 }
 
 func (b *builder) tlsSocket(context message) *corev3.TransportSocket {
-	return &corev3.TransportSocket{Name: wellknown.TransportSocketTLS, ConfigType: &corev3.TransportSocket_TypedConfig{TypedConfig: b.pack(context)}}
+	return &corev3.TransportSocket{
+		Name:       wellknown.TransportSocketTLS,
+		ConfigType: &corev3.TransportSocket_TypedConfig{TypedConfig: b.pack(context)},
+	}
 }
 
-func file(path string) *corev3.DataSource {
+func fileSource(path string) *corev3.DataSource {
 	return &corev3.DataSource{Specifier: &corev3.DataSource_Filename{Filename: path}}
-}
-
-func exactly(text string) *matcherv3.StringMatcher {
-	return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: text}}
 }
