@@ -2,80 +2,97 @@ package rollout
 
 import "math"
 
-// The tests here are e-processes: likelihood ratios that start at 1 or less and, while
-// the backend is as it should be, are expected not to grow. By Ville's inequality such a
-// ratio ever reaches x with a chance of at most 1/x, however often it is looked at.
+// The statistical tests here are e-processes: likelihood ratios that start at 1 or less, and are
+// not expected to grow while the backend is healthy. By Ville's inequality, the chance that such a
+// ratio ever reaches x is at most 1/x, however often it is read.
 const (
-	sureOfFault = 1000
-	sureOfPass  = 100
-	// ceiling lets the evidence of an outage fade soon after it. Lowering a ratio keeps the bound.
-	ceiling = sureOfFault * sureOfFault
+	failThreshold = 1000
+	passThreshold = 100
+	// maxRatio lets the evidence of an outage fade soon after the outage. Lowering a ratio keeps the inequality true.
+	maxRatio = failThreshold * failThreshold
 )
 
-// evidence is a bet that a rate is higher than it should be. It is spread over
-// several higher rates, and over the looks at which the fault might begin, so that
-// a long healthy run does not hide a late one.
+// alternatives are the higher rates that a test considers, as multiples of the odds of the allowed rate.
+type alternatives [4]float64
+
+var (
+	overLimit     = alternatives{2, 5, 25, 500}
+	worseThanLive = alternatives{2, 5, 25, 1000}
+)
+
+// evidence tests whether a rate is higher than allowed. It is a mixture over several higher rates,
+// and over the observations at which the fault might begin, so that a long healthy run does not hide a late fault.
 type evidence struct {
-	stakes [4]float64
-	looks  float64
+	ratios       [len(alternatives{})]float64
+	observations float64
 }
 
-// weigh takes k bad outcomes in n, where each should be bad with the chance p at
-// most. The odds of the rival chances are those of p times the factors.
-func (e *evidence) weigh(k, n int64, p float64, factors [4]float64) {
-	if n == 0 {
+// add takes one observation, in which each outcome may be bad with at most the allowed chance.
+func (e *evidence) add(c count, allowed float64, factors alternatives) {
+	if c.total() == 0 {
 		return
 	}
-	e.looks++
+
+	e.observations++
+	beginsNow := 1 / (e.observations * (e.observations + 1)) // Over all observations, these add up to 1.
 	for i, factor := range factors {
-		rival := factor * p / (factor*p + 1 - p)
-		stake := e.stakes[i] + 1/(e.looks*(e.looks+1)) // These add up to 1.
-		e.stakes[i] = min(ceiling, math.Exp(math.Log(stake)+logRatio(k, n, rival, p)))
+		higher := factor * allowed / (factor*allowed + 1 - allowed)
+		logRatio := math.Log(e.ratios[i]+beginsNow) + c.logLikelihoodRatio(higher, allowed)
+		e.ratios[i] = min(maxRatio, math.Exp(logRatio))
 	}
 }
 
-func (e evidence) sure() bool {
-	return (e.stakes[0]+e.stakes[1]+e.stakes[2]+e.stakes[3])/4 >= sureOfFault
+// sure reports whether the rate is surely higher than allowed.
+func (e *evidence) sure() bool {
+	var sum float64
+	for _, ratio := range e.ratios {
+		sum += ratio
+	}
+	return sum/float64(len(e.ratios)) >= failThreshold
 }
 
-// logRatio says how much better the chance p explains k in n than the chance q does.
-func logRatio(k, n int64, p, q float64) float64 {
-	return float64(k)*math.Log(p/q) + float64(n-k)*math.Log((1-p)/(1-q))
-}
+// forget drops the evidence so far. The number of observations stays, which keeps the inequality true.
+func (e *evidence) forget() { clear(e.ratios[:]) }
 
-// count is bad outcomes among all.
+// count is the number of bad outcomes, and of all outcomes.
 type count struct{ bad, all int64 }
 
-// whole returns the count with at least as many outcomes as bad ones. A request can fail in a later sample than it started in.
-func (c count) whole() (k, n int64) { return c.bad, max(c.all, c.bad) }
+// total is never less than the bad outcomes. A request can start in one sample, and fail in a later one.
+func (c count) total() int64 { return max(c.all, c.bad) }
 
-func (c count) rate() float64 {
-	k, n := c.whole()
-	return float64(k) / float64(max(n, 1))
-}
+func (c count) rate() float64 { return float64(c.bad) / float64(max(c.total(), 1)) }
 
-// check follows one kind of bad outcome on both sides.
-type check struct {
-	canaryOver, liveOver evidence // That the side is over the limit.
-	worse                evidence // That more of the bad outcomes are the canary's than its share of the traffic.
-}
-
-func (c *check) weigh(canary, live count, limit, weight float64) {
-	over := [4]float64{2, 5, 25, 500}
-	k, n := canary.whole()
-	c.canaryOver.weigh(k, n, limit, over)
-	k, n = live.whole()
-	c.liveOver.weigh(k, n, limit, over)
-	if weight < 1 {
-		// With few requests the weight is the better guess of the share; with many, sticky users can skew it.
-		const prior = 20
-		share := (float64(canary.all) + prior*weight) / float64(canary.all+live.all+prior)
-		c.worse.weigh(canary.bad, canary.bad+live.bad, share, [4]float64{2, 5, 25, 1000})
-	}
+// logLikelihoodRatio says how much better the chance p explains the count than the chance q does.
+func (c count) logLikelihoodRatio(p, q float64) float64 {
+	good := c.total() - c.bad
+	return float64(c.bad)*math.Log(p/q) + float64(good)*math.Log((1-p)/(1-q))
 }
 
 // clearlyBelow reports whether the count rules out a rate of five times the limit.
 func (c count) clearlyBelow(limit float64) bool {
-	k, n := c.whole()
-	return logRatio(k, n, limit/4, min(5*limit, (1+limit)/2)) >= math.Log(sureOfPass)
+	healthy := limit / 4
+	faulty := min(5*limit, (1+limit)/2)
+	return c.logLikelihoodRatio(healthy, faulty) >= math.Log(passThreshold)
+}
+
+// check holds the evidence about one kind of bad outcome.
+type check struct {
+	canaryOver  evidence // The canary is over the limit.
+	liveOver    evidence // The old backend is over the limit.
+	canaryWorse evidence // The canary's share of the bad outcomes is larger than its share of the traffic.
+}
+
+// add takes one observation. The canary's weight is from 0 to 1.
+func (c *check) add(canary, live count, limit, weight float64) {
+	c.canaryOver.add(canary, limit, overLimit)
+	c.liveOver.add(live, limit, overLimit)
+	if weight >= 1 {
+		return
+	}
+
+	// With few requests, the weight is the best guess of the canary's share.
+	// With many, the counted share is better, because sticky users can move it away from the weight.
+	const priorRequests = 20
+	share := (float64(canary.all) + priorRequests*weight) / float64(canary.all+live.all+priorRequests)
+	c.canaryWorse.add(count{bad: canary.bad, all: canary.bad + live.bad}, share, worseThanLive)
 }

@@ -18,98 +18,151 @@ type Side struct {
 	Slow     int64 `json:"slow" doc:"Of those: over max_p99."`
 }
 
-func sideOf(f spec.Metrics, slow spec.Duration) Side {
-	side := Side{Requests: f.Requests, Errors: f.Errors, Started: f.Started, Cut: f.Cut, Timed: f.Latency.AtLeast(0)}
-	if slow > 0 {
-		side.Slow = f.Latency.AtLeast(time.Duration(slow))
+func sideOf(m spec.Metrics, maxP99 spec.Duration) Side {
+	side := Side{Requests: m.Requests, Errors: m.Errors, Started: m.Started, Cut: m.Cut, Timed: m.Latency.AtLeast(0)}
+	if maxP99 > 0 {
+		side.Slow = m.Latency.AtLeast(time.Duration(maxP99))
 	}
 	return side
 }
 
 func (s Side) plus(other Side) Side {
-	return Side{s.Requests + other.Requests, s.Errors + other.Errors, s.Started + other.Started, s.Cut + other.Cut, s.Timed + other.Timed, s.Slow + other.Slow}
+	s.Requests += other.Requests
+	s.Errors += other.Errors
+	s.Started += other.Started
+	s.Cut += other.Cut
+	s.Timed += other.Timed
+	s.Slow += other.Slow
+	return s
 }
 
 // checks has one check for each rule.
 type checks [3]check
 
-// rule is one thing that a guard holds against a backend.
+// rule is a limit on the share of requests that have one kind of bad outcome.
 type rule struct {
-	what  string
-	limit float64
-	of    func(Side) count
+	outcome string // In words, to follow "requests".
+	limit   float64
+	count   func(Side) count
 }
 
+// rulesOf returns a guard's rules. The rule for errors is the first.
 func rulesOf(g spec.Guard, usualCut float64) []rule {
-	rules := []rule{
-		{"failed", g.MaxErrorRate, func(s Side) count { return count{s.Errors, s.Requests} }},
+	failed := rule{
+		outcome: "failed",
+		limit:   g.MaxErrorRate,
+		count:   func(s Side) count { return count{bad: s.Errors, all: s.Requests} },
+	}
+	cut := rule{
+		outcome: "were cut short or hang",
 		// Some services see this all day, from clients that leave or from streams that the backend ends.
-		{"were cut short or hang", max(g.MaxErrorRate, min(2*usualCut, 0.99)), func(s Side) count { return count{s.Cut, s.Started} }},
+		limit: max(g.MaxErrorRate, min(2*usualCut, 0.99)),
+		count: func(s Side) count { return count{bad: s.Cut, all: s.Started} },
 	}
-	if g.MaxP99 > 0 {
-		rules = append(rules, rule{"took over " + g.MaxP99.String(), 0.01, func(s Side) count { return count{s.Slow, s.Timed} }})
+	if g.MaxP99 <= 0 {
+		return []rule{failed, cut}
 	}
-	return rules
+
+	slow := rule{
+		outcome: "took over " + g.MaxP99.String(),
+		limit:   0.01,
+		count:   func(s Side) count { return count{bad: s.Slow, all: s.Timed} },
+	}
+	return []rule{failed, cut, slow}
 }
 
-// verdict is what the guard makes of a step so far.
+func (r rule) exceededBy(side Side) bool { return r.count(side).rate() > r.limit }
+
+// verdict is the guard's judgement of a step so far.
 type verdict struct {
 	failed, passed bool
-	shared         bool   // Both sides have just been over a limit.
-	text           string // The figures.
-	doubt          string // Why it has not passed.
+	sharedOutage   bool   // Both sides have just been over a limit.
+	summary        string // The metrics, in words.
+	whyNotPassed   string
 }
 
-// judge adds an observation's figures to the step's. A backend fails when it is surely over a
-// limit and also, while the old backend has a share, surely worse than that.
+// judge adds an observation's metrics to the step's. The canary fails when it is surely over a limit
+// and, while the old backend has a share of the traffic, also surely worse than the old backend.
 func (r *Rollout) judge(o Observation) verdict {
 	if r.Guard == nil {
-		return verdict{passed: true, text: "no guard is set"}
+		return verdict{passed: true, summary: "no guard is set"}
 	}
-	canary, live := sideOf(o.Canary, r.Guard.MaxP99), sideOf(o.Live, r.Guard.MaxP99)
-	r.Canary, r.Live = r.Canary.plus(canary), r.Live.plus(live)
+
+	canary := sideOf(o.Canary, r.Guard.MaxP99)
+	live := sideOf(o.Live, r.Guard.MaxP99)
+	r.Canary = r.Canary.plus(canary)
+	r.Live = r.Live.plus(live)
+
 	rules := rulesOf(*r.Guard, o.UsualCut)
 	for i, rule := range rules {
-		c := &r.checks[i]
-		c.weigh(rule.of(canary), rule.of(live), rule.limit, float64(r.Weight)/100)
-		if c.canaryOver.sure() && (r.Weight == 100 || c.worse.sure()) {
-			return verdict{failed: true, text: r.describe(rule)}
+		check := &r.checks[i]
+		check.add(rule.count(canary), rule.count(live), rule.limit, float64(r.Weight)/100)
+
+		canaryToBlame := r.Weight == 100 || check.canaryWorse.sure()
+		if check.canaryOver.sure() && canaryToBlame {
+			return verdict{failed: true, summary: r.describe(rule)}
 		}
 	}
-	for i, rule := range rules {
-		if c := &r.checks[i]; c.liveOver.sure() && r.Weight < 100 {
-			if c.liveOver.stakes = [4]float64{}; rule.of(r.Canary).rate() > rule.limit {
-				// What was counted says nothing of the canary, and would hold against it long after the outage.
-				text := "both sides are over the limit, so the step's figures and bake time start again: " + r.describe(rule)
-				r.Canary, r.Live, r.Baked = Side{}, Side{}, 0
-				return verdict{shared: true, text: text, doubt: text}
-			}
-		}
+
+	if summary, restarted := r.restartAfterSharedOutage(rules); restarted {
+		return verdict{sharedOutage: true, summary: summary, whyNotPassed: summary}
 	}
-	doubt := r.doubt(rules)
-	return verdict{passed: doubt == "", text: r.describe(rules[0]), doubt: doubt}
+
+	why := r.whyNotPassed(rules)
+	return verdict{passed: why == "", summary: r.describe(rules[0]), whyNotPassed: why}
 }
 
-func (r *Rollout) doubt(rules []rule) string {
+// restartAfterSharedOutage clears the step's metrics and bake time if both sides are over a limit.
+// Such metrics say nothing about the canary, and would count against the canary long after the outage.
+func (r *Rollout) restartAfterSharedOutage(rules []rule) (summary string, restarted bool) {
+	if r.Weight >= 100 {
+		return "", false
+	}
+
+	for i, rule := range rules {
+		liveOver := &r.checks[i].liveOver
+		if !liveOver.sure() {
+			continue
+		}
+		liveOver.forget()
+
+		if rule.exceededBy(r.Canary) {
+			summary = "both sides are over the limit, so the step's figures and bake time start again: " + r.describe(rule)
+			r.clearProgress()
+			return summary, true
+		}
+	}
+	return "", false
+}
+
+// whyNotPassed returns "" if the step's metrics are good enough.
+func (r *Rollout) whyNotPassed(rules []rule) string {
 	for _, rule := range rules {
-		if rule.of(r.Canary).rate() > rule.limit {
+		if rule.exceededBy(r.Canary) {
 			return "it is over the limit, but not yet surely at fault: " + r.describe(rule)
 		}
 	}
-	if least := r.Guard.MinRequests; r.Canary.Requests < int64(least) {
-		return fmt.Sprintf("too little traffic: %s has had %d of the %d requests that min_requests asks for", r.Backend, r.Canary.Requests, least)
+
+	if r.Canary.Requests < int64(r.Guard.MinRequests) {
+		return fmt.Sprintf("too little traffic: %s has had %d of the %d requests that min_requests asks for",
+			r.Backend, r.Canary.Requests, r.Guard.MinRequests)
 	}
-	if !rules[0].of(r.Canary).clearlyBelow(rules[0].limit) {
-		return "too little traffic to rule out five times the allowed rate: " + r.describe(rules[0])
+
+	errorRule := rules[0]
+	if !errorRule.count(r.Canary).clearlyBelow(errorRule.limit) {
+		return "too little traffic to rule out five times the allowed rate: " + r.describe(errorRule)
 	}
 	return ""
 }
 
 func (r *Rollout) describe(rule rule) string {
-	k, n := rule.of(r.Canary).whole()
-	text := fmt.Sprintf("%d of %d requests to %s %s (%s; the limit is %s)", k, n, r.Backend, rule.what, percent(rule.of(r.Canary).rate()), percent(rule.limit))
-	if k, n := rule.of(r.Live).whole(); r.Weight < 100 {
-		text += fmt.Sprintf(", against %d of %d to %s", k, n, r.From)
+	canary := rule.count(r.Canary)
+	text := fmt.Sprintf("%d of %d requests to %s %s (%s; the limit is %s)",
+		canary.bad, canary.total(), r.Backend, rule.outcome, percent(canary.rate()), percent(rule.limit))
+
+	if r.Weight < 100 {
+		live := rule.count(r.Live)
+		text += fmt.Sprintf(", against %d of %d to %s", live.bad, live.total(), r.From)
 	}
 	return text
 }

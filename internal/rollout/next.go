@@ -7,33 +7,33 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// maxGap is the longest pause between two looks that still counts as observed.
-const maxGap = 5 * time.Second
+// maxObservationGap is the longest time between two observations that still counts as observed.
+const maxObservationGap = 5 * time.Second
 
-// Observation is what was seen since the last look.
+// Observation is what was seen since the last call of [Next].
 type Observation struct {
 	Proof Proof
 	Gap   string // What keeps the release from being proven.
 
-	// The figures are those of the current wave's proxies.
+	// The metrics are those of the current wave's proxies.
 	Canary, Live spec.Metrics
-	Through      time.Time // Each of those proxies has reported up to here,
-	Blind        string    // unless this says which has not.
+	Through      time.Time // All those proxies have reported up to this time, unless Blind is set.
+	Blind        string    // Which proxy has not reported, or "".
 	Warming      bool      // The measuring has only just begun.
 	UsualCut     float64   // The share of the old backend's requests that were ever cut short.
 
-	Obstacle  string // Why the next step could not be published now.
-	NoWayBack string // Why a rollback would do harm now.
+	Obstacle  string // Why the next step cannot be published now, or "".
+	NoWayBack string // Why a rollback would do harm now, or "".
 }
 
-// Proof is how a rollout's newest release stands.
+// Proof is the state of a rollout's newest release.
 type Proof int
 
 // The states of a proof.
 const (
 	Unproven Proof = iota
 	Proven
-	Disproven // It has failed or was replaced, and nothing more will come of it.
+	Disproven // The release has failed or was replaced, and will never be proven.
 )
 
 // Action is what to publish.
@@ -42,56 +42,78 @@ type Action int
 // The actions.
 const (
 	Wait     Action = iota
-	Advance         // The rollout's step.
-	RollBack        // The old backend.
+	Advance         // Publish the rollout's new step.
+	RollBack        // Send all traffic back to the old backend.
 )
 
-// Next returns the rollout after an observation, and what must be published for that to be true.
+// Next returns the rollout after an observation, and what must be published to make that rollout true.
 func Next(r Rollout, o Observation, now time.Time) (Rollout, Action) {
 	switch {
 	case r.Phase.Final():
 		return r, Wait
-	case r.Phase == RollingBack && o.Proof == Proven:
-		return r.Enter(RolledBack, "%s", r.Reason), Wait
-	case r.Phase == RollingBack && o.Proof == Disproven:
-		return r.Enter(Failed, "%s; its rollback, %s, was not proven, so the fleet may be mixed. %s", r.Reason, r.Release(), o.Gap), Wait
 	case r.Phase == RollingBack:
-		return r, Wait
+		return r.awaitRollback(o), Wait
 	case o.Proof == Disproven:
 		return r.Enter(Failed, "%s", o.Gap), Wait
 	}
-	r.bake(o, now)
+
+	r.countBakeTime(o, now)
 	v := r.judge(o)
+
 	switch {
-	case v.failed && r.Hold:
-		return r.Enter(Failed, "%s. It was not rolled back: on_failure is hold", v.text), Wait
-	case v.failed && o.NoWayBack != "":
-		return r.Enter(Failed, "%s. It was not rolled back: %s", v.text, o.NoWayBack), Wait
 	case v.failed:
-		return r.Enter(RollingBack, "%s", v.text), RollBack
+		return r.fail(o, v)
 	case r.Kind == Watch:
 		return r.watch(o, v, now), Wait
 	}
 	return r.proceed(o, v)
 }
 
-// bake counts the time in which the step was proven, not paused, and watched on every proxy.
-func (r *Rollout) bake(o Observation, now time.Time) {
-	switch {
-	case o.Proof != Proven || r.Paused || o.Blind != "" || now.Sub(r.lookedAt) > maxGap:
-		r.through = now
-	case o.Through.After(r.through):
-		r.Baked, r.through = min(r.Bake, r.Baked+spec.Duration(o.Through.Sub(r.through))), o.Through
+func (r Rollout) awaitRollback(o Observation) Rollout {
+	switch o.Proof {
+	case Proven:
+		return r.Enter(RolledBack, "%s", r.Reason)
+	case Disproven:
+		return r.Enter(Failed, "%s; its rollback, %s, was not proven, so the fleet may be mixed. %s", r.Reason, r.Release(), o.Gap)
 	}
-	if r.lookedAt = now; o.Proof != Proven {
-		r.lookedAt = time.Time{} // The proof came at some time before the next look.
+	return r
+}
+
+// fail rolls back a backend that the guard has failed, if a rollback is wanted and safe.
+func (r Rollout) fail(o Observation, v verdict) (Rollout, Action) {
+	switch {
+	case r.Hold:
+		return r.Enter(Failed, "%s. It was not rolled back: on_failure is hold", v.summary), Wait
+	case o.NoWayBack != "":
+		return r.Enter(Failed, "%s. It was not rolled back: %s", v.summary, o.NoWayBack), Wait
+	}
+	return r.Enter(RollingBack, "%s", v.summary), RollBack
+}
+
+// countBakeTime adds the time in which the step was proven, not paused, and observed on every proxy.
+func (r *Rollout) countBakeTime(o Observation, now time.Time) {
+	observed := o.Blind == "" && now.Sub(r.observedAt) <= maxObservationGap
+	counts := observed && o.Proof == Proven && !r.Paused
+	if !counts {
+		r.countedUntil = now
+	} else if o.Through.After(r.countedUntil) {
+		elapsed := spec.Duration(o.Through.Sub(r.countedUntil))
+		r.Baked = min(r.Bake, r.Baked+elapsed)
+		r.countedUntil = o.Through
+	}
+
+	r.observedAt = now
+	if o.Proof != Proven {
+		// The proof will come at an unknown time before a later observation, so the time until then must not count.
+		r.observedAt = time.Time{}
 	}
 }
 
+// proceed takes a gradual rollout that has not failed as far as it may go. The first case that applies decides.
 func (r Rollout) proceed(o Observation, v verdict) (Rollout, Action) {
 	switch {
 	case r.Paused:
-		return r.Enter(Paused, "it waits for resume, promote or abort; %s", v.text), Wait
+		return r.Enter(Paused, "it waits for resume, promote or abort; %s", v.summary), Wait
 	case o.Proof != Proven:
 		return r.Enter(Proving, "%s is not proven yet. %s", r.Release(), o.Gap), Wait
 	case r.Promoted:
@@ -100,15 +122,16 @@ func (r Rollout) proceed(o Observation, v verdict) (Rollout, Action) {
 		return r.Enter(Baking, "it waits for the first figures"), Wait
 	case o.Blind != "":
 		return r.Enter(Inconclusive, "the bake time stands still: %s", o.Blind), Wait
-	case r.Baked < r.Bake && !v.shared:
-		return r.Enter(Baking, "%s", v.text), Wait
+	case r.Baked < r.Bake && !v.sharedOutage:
+		return r.Enter(Baking, "%s", v.summary), Wait
 	case !v.passed:
-		return r.Enter(Inconclusive, "%s", v.doubt), Wait
+		return r.Enter(Inconclusive, "%s", v.whyNotPassed), Wait
 	case !r.Stopped && slices.Contains(r.PauseAt, int(r.Weight)):
-		r.Paused, r.Stopped = true, true
+		r.Paused = true
+		r.Stopped = true
 		return r.proceed(o, v)
 	case r.Step == r.Last():
-		return r.Enter(Done, "%s is live; %s", r.Backend, v.text), Wait
+		return r.Enter(Done, "%s is live; %s", r.Backend, v.summary), Wait
 	case o.Obstacle != "":
 		return r.Enter(Blocked, "the step has passed, and the next must wait: %s", o.Obstacle), Wait
 	}
@@ -119,15 +142,16 @@ func (r Rollout) proceed(o Observation, v verdict) (Rollout, Action) {
 func (r Rollout) watch(o Observation, v verdict, now time.Time) Rollout {
 	switch {
 	case r.Promoted:
-		return r.Enter(Done, "the watch was ended early; %s", v.text)
+		return r.Enter(Done, "the watch was ended early; %s", v.summary)
 	case r.Baked >= r.Bake && o.Proof == Proven && v.passed:
-		return r.Enter(Done, "the watch is over; %s", v.text)
+		return r.Enter(Done, "the watch is over; %s", v.summary)
 	case r.Baked >= r.Bake && o.Proof == Proven:
-		return r.Enter(Done, "the watch is over, and was inconclusive: %s", v.doubt)
+		return r.Enter(Done, "the watch is over, and was inconclusive: %s", v.whyNotPassed)
 	case now.Sub(r.CreatedAt) > time.Duration(r.Bake+r.Deadline):
-		return r.Enter(Done, "the watch is over, and was inconclusive: only %s of %s were observed", time.Duration(r.Baked).Round(time.Second), r.Bake)
+		observed := time.Duration(r.Baked).Round(time.Second)
+		return r.Enter(Done, "the watch is over, and was inconclusive: only %s of %s were observed", observed, r.Bake)
 	case o.Proof != Proven:
 		return r.Enter(Proving, "%s is not proven yet. %s", r.Release(), o.Gap)
 	}
-	return r.Enter(Baking, "%s", v.text)
+	return r.Enter(Baking, "%s", v.summary)
 }

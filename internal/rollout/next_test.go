@@ -37,7 +37,8 @@ func (s simulation) run(t *testing.T) Rollout {
 				side, chance = &o.Canary, s.canary
 			}
 			side.Started++
-			if side.Requests++; s.random.Float64() < chance {
+			side.Requests++
+			if s.random.Float64() < chance {
 				side.Errors++
 			}
 		}
@@ -51,8 +52,9 @@ func outcomes(t *testing.T, canary, live float64) map[Phase]int {
 	counts := map[Phase]int{}
 	for seed := range uint64(1000) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		r := simulation{random, []int{5, 20, 50, 200}[seed%4], canary, live}.run(t)
-		if counts[r.Phase]++; r.Step > 1 {
+		r := simulation{random: random, perSecond: []int{5, 20, 50, 200}[seed%4], canary: canary, live: live}.run(t)
+		counts[r.Phase]++
+		if r.Step > 1 {
 			counts["past the first step"]++
 		}
 	}
@@ -88,13 +90,17 @@ func TestAStepPassesOnlyAfterItsWholeBakeTimeWasObserved(t *testing.T) {
 		for wasProven := false; !r.Phase.Final(); {
 			gap := rapid.SampledFrom([]time.Duration{time.Second, 2 * time.Second, time.Second, time.Hour}).Draw(t, "gap")
 			now = now.Add(gap)
-			o := rapid.SampledFrom([]Observation{{Proof: Proven}, {Proof: Proven}, {Proof: Proven}, {}, {Proof: Proven, Blind: "lost"}, {Proof: Proven, Obstacle: "frozen"}}).Draw(t, "seen")
-			if o.Through = now; wasProven && o.Proof == Proven && o.Blind == "" && gap < time.Hour {
+			o := rapid.SampledFrom([]Observation{
+				{Proof: Proven}, {Proof: Proven}, {Proof: Proven}, {}, {Proof: Proven, Blind: "lost"}, {Proof: Proven, Obstacle: "frozen"},
+			}).Draw(t, "seen")
+			o.Through = now
+			if wasProven && o.Proof == Proven && o.Blind == "" && gap < time.Hour {
 				observed += gap
 			}
 			next, action := Next(r, o, now)
 			require.NotEqual(t, RollBack, action)
-			if wasProven = o.Proof == Proven; action == Advance || next.Phase == Done {
+			wasProven = o.Proof == Proven
+			if action == Advance || next.Phase == Done {
 				require.True(t, wasProven && o.Blind == "" && observed >= bake, "it passed after %s", observed)
 				require.Equal(t, min(r.Step+1, r.Last()), next.Step)
 				for _, group := range []string{"a", "b"} {

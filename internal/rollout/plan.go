@@ -30,21 +30,19 @@ type Plan struct {
 	Force    bool          `json:"force,omitempty"`
 }
 
-// Complete checks a plan against the groups that have proxies for its service. It
-// adds the step to 100, and a wave for the groups that it leaves out.
+// Complete checks a plan against the groups that have proxies for its service.
+// It adds the step to 100, and a wave for the groups that the plan leaves out.
 func (p Plan) Complete(groups []string) (Plan, error) {
 	if len(p.Steps) == 0 {
 		p.Steps = DefaultSteps
 	}
-	for i, weight := range p.Steps {
-		if weight < 1 || weight > 100 {
-			return p, fmt.Errorf("steps: %d is not a percentage from 1 to 100", weight)
-		}
-		if i > 0 && weight <= p.Steps[i-1] {
-			return p, fmt.Errorf("steps must rise, and %d follows %d", weight, p.Steps[i-1])
-		}
+	if err := checkSteps(p.Steps); err != nil {
+		return p, err
 	}
-	p.Steps = slices.Compact(append(slices.Clip(p.Steps), 100))
+	if p.Steps[len(p.Steps)-1] != 100 {
+		p.Steps = append(slices.Clip(p.Steps), 100)
+	}
+
 	for _, weight := range p.PauseAt {
 		if !slices.Contains(p.Steps, weight) {
 			return p, fmt.Errorf("pause_at: %d is none of the steps %v", weight, p.Steps)
@@ -55,27 +53,46 @@ func (p Plan) Complete(groups []string) (Plan, error) {
 			return p, fmt.Errorf("guard.%s %s", key, why)
 		}
 	}
-	return p.withWaves(groups)
+
+	return p.completeWaves(groups)
 }
 
-func (p Plan) withWaves(groups []string) (Plan, error) {
+func checkSteps(steps []int) error {
+	for i, weight := range steps {
+		if weight < 1 || weight > 100 {
+			return fmt.Errorf("steps: %d is not a percentage from 1 to 100", weight)
+		}
+		if i > 0 && weight <= steps[i-1] {
+			return fmt.Errorf("steps must rise, and %d follows %d", weight, steps[i-1])
+		}
+	}
+	return nil
+}
+
+func (p Plan) completeWaves(groups []string) (Plan, error) {
 	if len(p.Waves) > MaxWaves {
 		return p, fmt.Errorf("waves: the limit is %d", MaxWaves)
 	}
+
 	p.Waves = slices.Clone(p.Waves)
-	for i, name := range p.Waves {
-		switch p.Waves[i] = spec.Spell(name, groups); {
-		case name == spec.AnyGroup && i == len(p.Waves)-1:
+	for i, typed := range p.Waves {
+		group := spec.Spell(typed, groups)
+		p.Waves[i] = group
+
+		switch {
+		case typed == spec.AnyGroup && i == len(p.Waves)-1: // It is added below, if any group remains.
 		case len(groups) == 0:
 			return p, errors.New("waves: no proxy that serves this service is known, and so no group is")
-		case !slices.Contains(groups, p.Waves[i]):
-			return p, fmt.Errorf("waves: no known proxy of the group %.100q serves this service; %s", name, spec.Suggest(name, groups))
-		case slices.Contains(p.Waves[:i], p.Waves[i]):
-			return p, fmt.Errorf("waves: %s is listed twice", name)
+		case !slices.Contains(groups, group):
+			return p, fmt.Errorf("waves: no known proxy of the group %.100q serves this service; %s", typed, spec.Suggest(typed, groups))
+		case slices.Contains(p.Waves[:i], group):
+			return p, fmt.Errorf("waves: %s is listed twice", typed)
 		}
 	}
+
 	p.Waves = slices.DeleteFunc(p.Waves, func(name string) bool { return name == spec.AnyGroup })
-	if len(p.Waves) > 0 && slices.ContainsFunc(groups, func(group string) bool { return !slices.Contains(p.Waves, group) }) {
+	groupsRemain := slices.ContainsFunc(groups, func(group string) bool { return !slices.Contains(p.Waves, group) })
+	if len(p.Waves) > 0 && groupsRemain {
 		p.Waves = append(p.Waves, spec.AnyGroup)
 	}
 	return p, nil
@@ -84,7 +101,7 @@ func (p Plan) withWaves(groups []string) (Plan, error) {
 // Last returns the number of the last step.
 func (p Plan) Last() int { return len(p.Steps) * max(1, len(p.Waves)) }
 
-func (p Plan) at(step int) (wave string, weight uint32) {
+func (p Plan) waveAndWeight(step int) (wave string, weight uint32) {
 	if len(p.Waves) > 0 {
 		wave = p.Waves[(step-1)/len(p.Steps)]
 	}

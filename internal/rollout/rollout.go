@@ -37,9 +37,10 @@ type Rollout struct {
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 
-	// The rest is not stored: after a restart, the evidence is gathered anew, and the time between is not counted.
-	checks            checks
-	lookedAt, through time.Time
+	// The rest is not stored. After a restart the evidence is gathered again, and the downtime is not bake time.
+	checks       checks
+	observedAt   time.Time // The last observation in which the step was proven.
+	countedUntil time.Time // Baked covers the time up to here.
 }
 
 // Kind is what began a rollout.
@@ -59,7 +60,7 @@ const (
 	Proving      Phase = "proving" // The step's release is not proven yet.
 	Baking       Phase = "baking"
 	Paused       Phase = "paused"
-	Inconclusive Phase = "inconclusive" // The figures neither pass the step nor fail it.
+	Inconclusive Phase = "inconclusive" // The metrics neither pass the step nor fail it.
 	Blocked      Phase = "blocked"      // The step has passed, and the next cannot be published.
 	RollingBack  Phase = "rolling_back"
 	Done         Phase = "done"
@@ -87,13 +88,26 @@ func (r Rollout) SameTo(later Rollout) bool {
 
 // Take returns the rollout at the start of a step, which has no release yet.
 func (r Rollout) Take(step int) Rollout {
-	r.Step, r.Phase, r.Reason = step, Proving, "the step is published"
-	r.Wave, r.Weight = r.at(step)
-	r.Baked, r.Canary, r.Live, r.Stopped, r.checks, r.lookedAt = 0, Side{}, Side{}, false, checks{}, time.Time{}
+	r.Step = step
+	r.Wave, r.Weight = r.waveAndWeight(step)
+	r.Phase = Proving
+	r.Reason = "the step is published"
+
+	r.clearProgress()
+	r.Stopped = false
+	r.checks = checks{}
+	r.observedAt = time.Time{}
 	return r
 }
 
-// Made returns the rollout with a release that carries out its state.
+// clearProgress starts the step's bake time and metrics again.
+func (r *Rollout) clearProgress() {
+	r.Baked = 0
+	r.Canary = Side{}
+	r.Live = Side{}
+}
+
+// Made returns the rollout with one more release: the one that publishes its current step or its rollback.
 func (r Rollout) Made(version string) Rollout {
 	r.Releases = append(slices.Clip(r.Releases), version)
 	return r
@@ -101,7 +115,8 @@ func (r Rollout) Made(version string) Rollout {
 
 // Enter returns the rollout in another phase.
 func (r Rollout) Enter(phase Phase, format string, args ...any) Rollout {
-	r.Phase, r.Reason = phase, fmt.Sprintf(format, args...)
+	r.Phase = phase
+	r.Reason = fmt.Sprintf(format, args...)
 	if phase == RolledBack {
 		r.Weight = 0
 	}
@@ -116,19 +131,25 @@ func (r Rollout) Split() spec.Split {
 	if wave < 0 {
 		return split
 	}
+
 	split.Groups = map[string]uint32{}
 	for _, passed := range r.Waves[:wave] {
 		split.Groups[passed] = 100
 	}
-	if wave < len(r.Waves)-1 { // The last wave takes along the groups that none names.
-		split.Groups[r.Wave], split.Weight = r.Weight, 0
+	if wave < len(r.Waves)-1 { // The last wave keeps split.Weight, and so also covers the groups that no wave names.
+		split.Groups[r.Wave] = r.Weight
+		split.Weight = 0
 	}
 	return split
 }
 
 // Covers reports whether the proxies of a group are in the current wave.
 func (r Rollout) Covers(group string) bool {
-	return len(r.Waves) == 0 || group == r.Wave || r.Wave == r.Waves[len(r.Waves)-1] && !slices.Contains(r.Waves, group)
+	if len(r.Waves) == 0 || group == r.Wave {
+		return true
+	}
+	inLastWave := r.Wave == r.Waves[len(r.Waves)-1]
+	return inLastWave && !slices.Contains(r.Waves, group)
 }
 
 // Position says in words which step it is at.

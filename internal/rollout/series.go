@@ -19,11 +19,11 @@ type Series struct {
 	Points   []Point       `json:"points"`
 
 	// Of the last point, which is still filling:
-	opened       time.Time
+	openedAt     time.Time
 	canary, live spec.Metrics
 }
 
-// Point is the time since the one before it.
+// Point covers the time since the previous point.
 type Point struct {
 	At     time.Time `json:"at"`
 	Weight uint32    `json:"weight"`
@@ -38,35 +38,46 @@ type Sample struct {
 	P99      spec.Duration `json:"p99" doc:"The top of the histogram's bucket; of points that were merged, the highest."`
 }
 
-func sampleOf(f spec.Metrics) Sample {
-	return Sample{f.Requests, f.Errors, spec.Duration(f.Latency.Percentile(99))}
+func sampleOf(m spec.Metrics) Sample {
+	return Sample{Requests: m.Requests, Errors: m.Errors, P99: spec.Duration(m.Latency.Percentile(99))}
 }
 
 func (s Sample) plus(other Sample) Sample {
-	return Sample{s.Requests + other.Requests, s.Errors + other.Errors, max(s.P99, other.P99)}
+	return Sample{Requests: s.Requests + other.Requests, Errors: s.Errors + other.Errors, P99: max(s.P99, other.P99)}
 }
 
-// Add returns the series with an observation, and whether that began a new point.
+// Add returns the series with an observation added, and whether the observation began a new point.
 func (s Series) Add(now time.Time, weight uint32, o Observation) (_ Series, began bool) {
-	s.Interval, s.Points = cmp.Or(s.Interval, firstInterval), slices.Clone(s.Points)
-	if began = now.Sub(s.opened) >= time.Duration(s.Interval) || s.Points[len(s.Points)-1].Weight != weight; began {
-		if len(s.Points) >= maxPoints {
-			s = s.halve()
-		}
-		s.opened, s.canary, s.live, s.Points = now, spec.Metrics{}, spec.Metrics{}, append(s.Points, Point{})
+	s.Interval = cmp.Or(s.Interval, firstInterval)
+	s.Points = slices.Clone(s.Points)
+
+	intervalIsOver := now.Sub(s.openedAt) >= time.Duration(s.Interval)
+	began = intervalIsOver || s.Points[len(s.Points)-1].Weight != weight
+	if began {
+		s = s.openPoint(now)
 	}
+
 	s.canary.Add(o.Canary, 1)
 	s.live.Add(o.Live, 1)
-	s.Points[len(s.Points)-1] = Point{now.UTC(), weight, sampleOf(s.canary), sampleOf(s.live)}
+	s.Points[len(s.Points)-1] = Point{At: now.UTC(), Weight: weight, Canary: sampleOf(s.canary), Live: sampleOf(s.live)}
 	return s, began
 }
 
+func (s Series) openPoint(now time.Time) Series {
+	if len(s.Points) >= maxPoints {
+		s = s.halve()
+	}
+	return Series{Interval: s.Interval, Points: append(s.Points, Point{}), openedAt: now}
+}
+
+// halve merges each pair of points.
 func (s Series) halve() Series {
 	half := Series{Interval: 2 * s.Interval}
 	for pair := range slices.Chunk(s.Points, 2) {
 		merged := pair[len(pair)-1]
 		if len(pair) == 2 {
-			merged.Canary, merged.Live = merged.Canary.plus(pair[0].Canary), merged.Live.plus(pair[0].Live)
+			merged.Canary = merged.Canary.plus(pair[0].Canary)
+			merged.Live = merged.Live.plus(pair[0].Live)
 		}
 		half.Points = append(half.Points, merged)
 	}
