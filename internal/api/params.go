@@ -18,6 +18,8 @@ const (
 	MaxKey          = 255
 	DefaultLimit    = 100
 	MaxLimit        = 10_000
+	// MaxDepth is how many levels of objects and lists the parameters of a call may have. The body itself is the first level.
+	MaxDepth = 8
 )
 
 // LastStage is the stage to wait for that means the last one that the config enables.
