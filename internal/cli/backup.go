@@ -24,7 +24,7 @@ FILE, or with -, it goes to the standard output. It holds no private key.`,
 		if piped && term.IsTerminal(int(os.Stdout.Fd())) {
 			return api.BadRequest.Errorf("a backup is not text; name a file, or redirect the output")
 		}
-		data, err := s.client.Bytes(s.ctx, get("/backup", nil))
+		data, err := s.client.Backup(s.ctx)
 		if err != nil {
 			return err
 		}
@@ -32,7 +32,8 @@ FILE, or with -, it goes to the standard output. It holds no private key.`,
 			_, err := cmd.OutOrStdout().Write(data)
 			return err
 		}
-		// An older backup of that name stays whole until this one is.
+
+		// An older backup of the same name is replaced only when the new one is complete.
 		if err := renameio.WriteFile(name, data, 0o600, renameio.WithTempDir(filepath.Dir(name))); err != nil {
 			return fmt.Errorf("write %s: %w", name, err)
 		}

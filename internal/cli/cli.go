@@ -34,31 +34,40 @@ Exit codes: 0 reached, 1 error, 2 usage or invalid config, 3 refused and nothing
 changed, 4 rejected or failed, 5 timed out, superseded or unknown.`,
 		Version: version, SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddGroup(&cobra.Group{ID: Traffic, Title: "Traffic:"}, &cobra.Group{ID: Config, Title: "Config:"}, &cobra.Group{ID: Instances, Title: "Instances:"},
-		&cobra.Group{ID: Setup, Title: "Servers and proxies:"}, &cobra.Group{ID: Operate, Title: "Operations:"})
-	root.AddCommand(switchCommand(), rollbackCommand(), rolloutCommand(), drainCommand(), trafficCommand(),
-		liveCommand(), idleCommand(), statusCommand(), releasesCommand(), explainCommand(), nodesCommand(),
-		endpointsCommand(), registerCommand(), awaitCommand(),
-		initCommand(), diffCommand(), applyCommand(), exportCommand(), schemaCommand(),
-		freezeCommand(), unfreezeCommand(), backupCommand(), doctorCommand(), replicasCommand(), tokenCommand(), versionCommand(version))
+	root.AddGroup(
+		&cobra.Group{ID: Traffic, Title: "Traffic:"},
+		&cobra.Group{ID: Config, Title: "Config:"},
+		&cobra.Group{ID: Instances, Title: "Instances:"},
+		&cobra.Group{ID: Setup, Title: "Servers and proxies:"},
+		&cobra.Group{ID: Operate, Title: "Operations:"},
+	)
+	root.AddCommand(switchCommand(), rollbackCommand(), rolloutCommand(), drainCommand(), trafficCommand())
+	root.AddCommand(liveCommand(), idleCommand(), statusCommand(), releasesCommand(), explainCommand(), nodesCommand())
+	root.AddCommand(endpointsCommand(), registerCommand(), awaitCommand())
+	root.AddCommand(initCommand(), diffCommand(), applyCommand(), exportCommand(), schemaCommand())
+	root.AddCommand(freezeCommand(), unfreezeCommand(), backupCommand(), doctorCommand(), replicasCommand(), tokenCommand())
+	root.AddCommand(versionCommand(version))
 	root.AddCommand(local...)
 
 	started := false
-	prepare(root, &started)
+	wrapCommands(root, &started)
 	cmd, err := root.ExecuteContextC(ctx)
-	switch status, passedOn := errors.AsType[exitStatus](err); {
-	case err == nil || passedOn:
+	status, isExitStatus := errors.AsType[exitStatus](err)
+	switch {
+	case err == nil:
+		return 0
+	case isExitStatus:
 		return int(status)
 	case !started: // Cobra refused the arguments.
 		fmt.Fprintf(os.Stderr, "controlplane: %s\nSee \"%s --help\".\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		return exitUsage
 	}
-	report(cmd, err)
+	printError(cmd, err)
 	return exitCode(err)
 }
 
-// prepare makes each command read its environment, and set started, before it runs.
-func prepare(cmd *cobra.Command, started *bool) {
+// wrapCommands makes each command read its environment, and set started, before it runs.
+func wrapCommands(cmd *cobra.Command, started *bool) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			if err := readEnvironment(cmd.Flags()); err != nil {
@@ -69,7 +78,7 @@ func prepare(cmd *cobra.Command, started *bool) {
 		}
 	}
 	for _, sub := range cmd.Commands() {
-		prepare(sub, started)
+		wrapCommands(sub, started)
 	}
 }
 
@@ -77,20 +86,24 @@ const variableKey = "variable"
 
 // FromEnvironment lets a flag that is not given take its value from CONTROLPLANE_<FLAG>.
 func FromEnvironment(flag *pflag.Flag) {
-	flag.Annotations = map[string][]string{variableKey: {"CONTROLPLANE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}}
+	variable := "CONTROLPLANE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+	flag.Annotations = map[string][]string{variableKey: {variable}}
 }
 
-func readEnvironment(flags *pflag.FlagSet) (err error) {
+func readEnvironment(flags *pflag.FlagSet) error {
+	var firstErr error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		for _, variable := range flag.Annotations[variableKey] {
-			if value := strings.TrimSpace(os.Getenv(variable)); value != "" && !flag.Changed && err == nil {
-				if err = flags.Set(flag.Name, value); err != nil {
-					err = fmt.Errorf("%s: %w", variable, err)
-				}
+			value := strings.TrimSpace(os.Getenv(variable))
+			if value == "" || flag.Changed || firstErr != nil {
+				continue
+			}
+			if err := flags.Set(flag.Name, value); err != nil {
+				firstErr = fmt.Errorf("%s: %w", variable, err)
 			}
 		}
 	})
-	return err
+	return firstErr
 }
 
 func versionCommand(version string) *cobra.Command {

@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/client"
+	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
 )
 
@@ -26,13 +25,18 @@ func FileFlag(cmd *cobra.Command) *string {
 
 // ReadFile reads a config file, or as much as shows that it is too large.
 func ReadFile(name string) (api.File, error) {
-	file, err := os.Stdin, error(nil)
+	file := os.Stdin
 	if name == "-" {
 		name = "stdin"
-	} else if file, err = os.Open(name); err != nil {
-		return api.File{}, api.BadRequest.Errorf(`%v; name the config file, or write one with "controlplane init"`, err)
+	} else {
+		opened, err := os.Open(name)
+		if err != nil {
+			return api.File{}, api.BadRequest.Errorf(`%v; name the config file, or write one with "controlplane init"`, err)
+		}
+		file = opened
 	}
 	defer file.Close()
+
 	data, err := io.ReadAll(io.LimitReader(file, spec.MaxFileSize+1))
 	if err != nil {
 		return api.File{}, api.BadRequest.Errorf("%v", err)
@@ -48,19 +52,27 @@ func initCommand() *cobra.Command {
 			_, err := cmd.OutOrStdout().Write(starter)
 			return err
 		}
-		file, err := os.OpenFile(*name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		if errors.Is(err, fs.ErrExist) {
-			return api.Conflict.Errorf("%s exists, and was left alone; name another file with -f", *name)
-		} else if err != nil {
+
+		if err := writeStarter(*name); err != nil {
 			return err
 		}
-		_, err = file.Write(starter)
-		if err = errors.Join(err, file.Close()); err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Edit it, then run: controlplane serve --config %[1]s\n", plain(*name))
-		}
-		return err
+		fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Edit it, then run: controlplane serve --config %[1]s\n", printable(*name))
+		return nil
 	}
 	return cmd
+}
+
+func writeStarter(name string) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return api.Conflict.Errorf("%s exists, and was left alone; name another file with -f", name)
+	}
+	if err != nil {
+		return err
+	}
+
+	_, err = file.Write(starter)
+	return errors.Join(err, file.Close())
 }
 
 func diffCommand() *cobra.Command {
@@ -71,7 +83,12 @@ func diffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return call(s, client.Request{Method: http.MethodPost, Path: "/config/diff", Params: file, Body: file.Data}, func(diff api.ConfigDiff) {
+
+		diff, err := s.client.Diff(s.ctx, file)
+		if err != nil {
+			return err
+		}
+		return s.show(diff, func() {
 			if !diff.Changed {
 				s.linef("No change.")
 				return
@@ -94,10 +111,12 @@ backends. Unchanged content makes no release. "rollback --of" undoes it.`,
 	}
 	name := FileFlag(cmd)
 	cmd.Flags().BoolVar(&p.Prune, "prune", false, "allow the removal of services and listeners")
-	publish := publishing(cmd, func(_ session, options api.Options) client.Request {
+	publish := publishing(cmd, func(s session, options api.Options) (release.Release, error) {
 		p.Options = options
-		return client.Request{Method: http.MethodPut, Path: "/config", Params: p, Body: p.Data}
+		return s.client.Apply(s.ctx, p)
 	}).RunE
+
+	// The file is read once, before the first try.
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if p.File, err = ReadFile(*name); err != nil {
 			return err
@@ -110,7 +129,7 @@ backends. Unchanged content makes no release. "rollback --of" undoes it.`,
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "export", Short: "Print the config in force, with its defaults", GroupID: Config, Args: cobra.NoArgs}
 	return remote(cmd, func(s session) error {
-		config, err := client.Get[spec.Config](s.ctx, s.client, "/config", nil)
+		config, err := s.client.Config(s.ctx)
 		if err != nil {
 			return err
 		}
@@ -127,9 +146,10 @@ func schemaCommand() *cobra.Command {
 		Use: "schema", Short: "Print the config's JSON Schema, for editors", GroupID: Config, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			schema, err := api.ConfigSchema()
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(schema)
+			if err != nil {
+				return err
 			}
+			_, err = cmd.OutOrStdout().Write(schema)
 			return err
 		},
 	}

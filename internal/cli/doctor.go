@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/client"
 )
 
 func doctorCommand() *cobra.Command {
@@ -19,20 +18,25 @@ the certificates and the newest release. It moves no traffic, and asks up to 20 
 of each group. It exits 0 if there is no fault, whatever the warnings, and otherwise 1.`,
 	}
 	return remote(cmd, func(s session) error {
-		checkup, err := client.Get[api.Checkup](s.ctx, s.client, "/checkup", nil)
+		checkup, err := s.client.Checkup(s.ctx)
 		if err != nil {
 			checkup.Findings = []api.Finding{{Area: "server", Level: api.Fault, Text: err.Error(), Remedy: remedyFor(err)}}
 		}
-		if err := s.show(checkup, func() { s.checkup(checkup) }); err != nil || checkup.Healthy {
+
+		if err := s.show(checkup, func() { s.checkup(checkup) }); err != nil {
 			return err
 		}
-		return exitStatus(exitError)
+		if !checkup.Healthy {
+			return exitStatus(exitError)
+		}
+		return nil
 	})
 }
 
 func remedyFor(err error) string {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	switch problem, answered := errors.AsType[*api.Problem](err); {
+	problem, answered := errors.AsType[*api.Problem](err)
+	switch {
 	case untrusted:
 		return "Correct --ca, or renew the server's --http-cert."
 	case !answered:
@@ -47,7 +51,8 @@ func remedyFor(err error) string {
 
 func (o *output) checkup(checkup api.Checkup) {
 	for _, f := range checkup.Findings {
-		if o.linef("%-8s %-13s %s", f.Level, f.Area, f.Text); f.Remedy != "" {
+		o.linef("%-8s %-13s %s", f.Level, f.Area, f.Text)
+		if f.Remedy != "" {
 			o.linef("%22s %s", "", f.Remedy)
 		}
 	}

@@ -22,23 +22,25 @@ func drainCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&p.SkipClients, "skip-clients", false, "leave out proxyless gRPC clients, which report no figures")
 	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait")
 	return remote(cmd, func(s session) error {
-		_, path, err := s.service()
+		service, err := s.service()
 		if err != nil {
 			return err
 		}
+
 		var waiting progress
-		drain, err := s.client.AwaitDrain(s.ctx, path+"/drain", p, *timeout, func(d api.Drain) {
-			if line := fmt.Sprintf("%s is not drained: %s", spec.List(d.Backends), d.Reason); !waiting.draw(plain(line)) {
-				waiting.log(d.Service, line)
-			}
-		})
-		if waiting.clear(); err == nil {
+		drain, err := s.client.AwaitDrain(s.ctx, service.Name, p, *timeout, waiting.drain)
+		waiting.clear()
+		if err == nil {
 			return s.show(drain, func() {
 				s.linef("%s of %s is drained, and may be stopped (proxies: %d/%[3]d).", spec.List(drain.Backends), drain.Service, drain.Proxies)
 			})
 		}
-		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Drain != nil && len(problem.Drain.Holders) > 1 && !s.asJSON {
-			_ = s.show(nil, func() { s.holders(problem.Drain.Holders) }) // The error matters more.
+
+		// The error names only the first proxy that is in the way.
+		problem, isProblem := errors.AsType[*api.Problem](err)
+		hasSeveralHolders := isProblem && problem.Drain != nil && len(problem.Drain.Holders) > 1
+		if hasSeveralHolders && !s.asJSON {
+			_ = s.show(nil, func() { s.holders(problem.Drain.Holders) }) // The drain's error matters more than a failure to print.
 		}
 		return err
 	})
@@ -52,4 +54,11 @@ func (o *output) holders(holders []api.Holder) {
 		}
 		return []string{h.Node, h.Backend, open, h.Reason}
 	})
+}
+
+func (p *progress) drain(d api.Drain) {
+	line := fmt.Sprintf("%s is not drained: %s", spec.List(d.Backends), d.Reason)
+	if !p.draw(printable(line)) {
+		p.log(d.Service, line)
+	}
 }

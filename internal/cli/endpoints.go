@@ -2,45 +2,45 @@ package cli
 
 import (
 	"fmt"
-	"net/url"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/client"
 	"example.com/controlplane/internal/spec"
 )
 
 func endpointsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "endpoints [SERVICE]", Short: "Show whether each instance is alive, ready and answering", GroupID: Instances, Args: cobra.MaximumNArgs(1)}
 	return remote(cmd, func(s session) error {
-		service, path, err := s.service()
+		service, err := s.service()
 		if err != nil {
 			return err
 		}
-		all, err := client.All(func(p api.Page) ([]api.Endpoint, string, error) {
-			page, err := client.Get[api.Endpoints](s.ctx, s.client, path+"/endpoints", p)
-			return page.Endpoints, page.Next, err
-		})
+		all, err := s.client.AllEndpoints(s.ctx, service.Name)
 		if err != nil {
 			return err
 		}
 		return s.show(api.Endpoints{Endpoints: all, Backends: service.Backends}, func() {
-			table(s.output, "BACKEND ADDRESS ID WEIGHT ALIVE READY ANSWERING RESTARTS REASON", all, func(e api.Endpoint) []string {
-				restarts := ""
-				if e.Restarts != nil {
-					restarts = strconv.Itoa(*e.Restarts)
-				}
-				return []string{e.Backend, e.Address, e.ID, fmt.Sprint(e.Weight), known(e.Alive), yesNo(e.Ready), known(e.Answering), restarts, e.Reason}
-			})
+			table(s.output, "BACKEND ADDRESS ID WEIGHT ALIVE READY ANSWERING RESTARTS REASON", all, endpointRow)
 			s.staleness(service)
 		})
 	})
 }
 
-func known(is *bool) string {
+func endpointRow(e api.Endpoint) []string {
+	restarts := ""
+	if e.Restarts != nil {
+		restarts = strconv.Itoa(*e.Restarts)
+	}
+	return []string{
+		e.Backend, e.Address, e.ID, fmt.Sprint(e.Weight),
+		yesNoUnknown(e.Alive), yesNo(e.Ready), yesNoUnknown(e.Answering), restarts, e.Reason,
+	}
+}
+
+func yesNoUnknown(is *bool) string {
 	if is == nil {
 		return "?"
 	}
@@ -49,7 +49,8 @@ func known(is *bool) string {
 
 func (o *output) staleness(service api.Service) {
 	for _, name := range spec.Names(service.Backends) {
-		switch backend := service.Backends[name]; {
+		backend := service.Backends[name]
+		switch {
 		case backend.StaleSince != nil:
 			o.linef("%s of %s is stale, for %s now: %s", name, service.Name, time.Since(*backend.StaleSince).Round(time.Second), backend.Stale)
 		case backend.Stale != "":
@@ -68,12 +69,11 @@ It changes nothing, and works with every source.`,
 	}
 	timeout := cmd.Flags().Duration("timeout", api.DefaultTimeout, "how long to wait")
 	return remote(cmd, func(s session) error {
-		done, err := client.Persist[api.Done](s.ctx, s.client, *timeout, func(left *spec.Duration) client.Request {
-			return get("/instances/"+url.PathEscape(s.args[1]), api.AwaitInstance{Until: s.args[0], Timeout: left})
-		})
+		until, address := s.args[0], s.args[1]
+		done, err := s.client.AwaitInstance(s.ctx, address, until, *timeout)
 		if err != nil {
 			return err
 		}
-		return s.show(done, func() { s.linef("%s is %s.", s.args[1], done.Status) })
+		return s.show(done, func() { s.linef("%s is %s.", address, done.Status) })
 	})
 }

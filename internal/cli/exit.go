@@ -23,10 +23,11 @@ const (
 
 func exitCode(err error) int {
 	problem, isProblem := errors.AsType[*api.Problem](err)
+	serverIsUnsure := isProblem && problem.Code == api.OutcomeUnknown
 	switch {
-	case errors.Is(err, client.ErrUnknown), isProblem && problem.Code == api.OutcomeUnknown:
+	case errors.Is(err, client.ErrUnknown) || serverIsUnsure:
 		return exitUnknown
-	case len(faults(err)) > 0:
+	case len(configProblems(err)) > 0:
 		return exitUsage
 	case !isProblem:
 		return exitError
@@ -46,8 +47,8 @@ func exitCode(err error) int {
 	return exitError
 }
 
-// faults returns what is wrong with a config, whether this process or the server found it.
-func faults(err error) spec.Problems {
+// configProblems returns what is wrong with a config, whether this process or the server found it.
+func configProblems(err error) spec.Problems {
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		return problem.Problems
 	}
@@ -55,19 +56,19 @@ func faults(err error) spec.Problems {
 	return problems
 }
 
-// report tells people of an error on stderr and, with --json, scripts on stdout.
-func report(cmd *cobra.Command, err error) {
+// printError writes an error to stderr and, with --json, also to stdout for scripts.
+func printError(cmd *cobra.Command, err error) {
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
 		problem, ok := errors.AsType[*api.Problem](err)
 		if !ok {
-			problem = &api.Problem{Type: "about:blank", Title: "Error", Code: "client_error", Detail: err.Error(), Problems: faults(err)}
+			problem = &api.Problem{Type: "about:blank", Title: "Error", Code: "client_error", Detail: err.Error(), Problems: configProblems(err)}
 		}
 		_ = writeJSON(cmd.OutOrStdout(), problem) // The exit code tells of the first error.
 	}
-	for _, fault := range faults(err) {
-		fmt.Fprintln(cmd.ErrOrStderr(), plain(fault.String()))
+	for _, fault := range configProblems(err) {
+		fmt.Fprintln(cmd.ErrOrStderr(), printable(fault.String()))
 	}
-	if len(faults(err)) == 0 {
-		fmt.Fprintln(cmd.ErrOrStderr(), "controlplane:", plain(err.Error()))
+	if len(configProblems(err)) == 0 {
+		fmt.Fprintln(cmd.ErrOrStderr(), "controlplane:", printable(err.Error()))
 	}
 }

@@ -15,17 +15,29 @@ func freezeCommand() *cobra.Command {
 		Long: "Refuse switches, rollbacks and applies until unfreeze. Automatic rollbacks and certificate renewals go on.",
 	}
 	cmd.Flags().StringVar(&p.Reason, "reason", "", "`TEXT` to tell those who are refused")
-	return remote(cmd, func(s session) error { return call(s, post("/freeze", p), s.freeze) })
+	return remote(cmd, func(s session) error {
+		state, err := s.client.Freeze(s.ctx, p)
+		if err != nil {
+			return err
+		}
+		return s.show(state, func() { s.freeze(state) })
+	})
 }
 
 func unfreezeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "unfreeze", Short: "Allow releases again", GroupID: Operate, Args: cobra.NoArgs}
-	return remote(cmd, func(s session) error { return call(s, post("/unfreeze", nil), s.freeze) })
+	return remote(cmd, func(s session) error {
+		state, err := s.client.Unfreeze(s.ctx)
+		if err != nil {
+			return err
+		}
+		return s.show(state, func() { s.freeze(state) })
+	})
 }
 
 func (o *output) freeze(state api.FreezeState) {
 	if f := state.Freeze; f != nil {
-		o.linef("Frozen by %s since %s: %s", f.Actor, clock(f.Since), cmp.Or(f.Reason, "no reason given"))
+		o.linef("Frozen by %s since %s: %s", f.Actor, formatTime(f.Since), cmp.Or(f.Reason, "no reason given"))
 	} else {
 		o.linef("Releases are allowed.")
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 
 	"github.com/spf13/cobra"
 
@@ -19,15 +18,23 @@ func releasesCommand() *cobra.Command {
 	cmd.Flags().StringVar(&p.Next, "before", "", "list those older than this `VERSION`")
 	return remote(cmd, func(s session) error {
 		p.Service = s.arg()
-		return call(s, get("/releases", p), func(page api.Releases) {
-			table(s.output, "VERSION STATUS WHAT ACKED ACTOR CREATED REASON", page.Releases, func(r release.Release) []string {
-				return []string{r.Version, string(r.Status), subject(r), fmt.Sprintf("%d/%d", r.Counts.Acked, r.Counts.Targets), r.Actor, clock(r.CreatedAt), r.Reason}
-			})
+		page, err := s.client.Releases(s.ctx, p)
+		if err != nil {
+			return err
+		}
+
+		return s.show(page, func() {
+			table(s.output, "VERSION STATUS WHAT ACKED ACTOR CREATED REASON", page.Releases, releaseRow)
 			if page.Next != "" {
 				s.linef("There are older ones: add --before %s.", page.Next)
 			}
 		})
 	})
+}
+
+func releaseRow(r release.Release) []string {
+	acked := fmt.Sprintf("%d/%d", r.Counts.Acked, r.Counts.Targets)
+	return []string{r.Version, string(r.Status), describeChange(r), acked, r.Actor, formatTime(r.CreatedAt), r.Reason}
 }
 
 // explanation is a release with each proxy's evidence.
@@ -44,7 +51,7 @@ func explainCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&p.Service, "service", "", "take the latest release of this `SERVICE`")
 	return remote(cmd, func(s session) error {
-		r, err := client.Get[release.Release](s.ctx, s.client, "/releases/"+url.PathEscape(cmp.Or(s.arg(), "latest")), p)
+		r, err := s.client.Release(s.ctx, cmp.Or(s.arg(), client.Latest), p)
 		if err != nil {
 			return err
 		}
@@ -52,13 +59,13 @@ func explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.show(explanation{r, rows}, func() { s.explain(r, rows) })
+		return s.show(explanation{Release: r, Nodes: rows}, func() { s.explain(r, rows) })
 	})
 }
 
 func (o *output) explain(r release.Release, rows []release.Row) {
 	o.receipt(r)
-	o.linef("  by %s at %s", r.Actor, clock(r.CreatedAt))
+	o.linef("  by %s at %s", r.Actor, formatTime(r.CreatedAt))
 	if r.Reason != "" {
 		o.linef("  reason: %s", r.Reason)
 	}

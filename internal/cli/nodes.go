@@ -2,50 +2,51 @@ package cli
 
 import (
 	"cmp"
-	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/client"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
 )
 
 func nodesCommand() *cobra.Command {
-	cmd := remote(&cobra.Command{Use: "nodes", Short: "List the proxies, compare one with its admin, or forget one", GroupID: Traffic, Args: cobra.NoArgs}, listNodes)
-	cmd.AddCommand(
-		remote(&cobra.Command{Use: "diff ID", Short: "Compare the desired state with what a proxy's admin shows", Args: cobra.ExactArgs(1)}, diffNode),
-		remote(&cobra.Command{Use: "forget ID", Short: "Take a lost proxy off the roster, so that no release waits for it", Args: cobra.ExactArgs(1)}, forgetNode),
-	)
-	return cmd
+	cmd := &cobra.Command{Use: "nodes", Short: "List the proxies, compare one with its admin, or forget one", GroupID: Traffic, Args: cobra.NoArgs}
+	diff := &cobra.Command{Use: "diff ID", Short: "Compare the desired state with what a proxy's admin shows", Args: cobra.ExactArgs(1)}
+	forget := &cobra.Command{Use: "forget ID", Short: "Take a lost proxy off the roster, so that no release waits for it", Args: cobra.ExactArgs(1)}
+	cmd.AddCommand(remote(diff, diffNode), remote(forget, forgetNode))
+	return remote(cmd, listNodes)
 }
 
 func listNodes(s session) error {
-	nodes, err := client.All(func(p api.Page) ([]release.Node, string, error) {
-		page, err := client.Get[api.Nodes](s.ctx, s.client, "/nodes", p)
-		return page.Nodes, page.Next, err
-	})
+	nodes, err := s.client.AllNodes(s.ctx)
 	if err != nil {
 		return err
 	}
 	return s.show(api.Nodes{Nodes: nodes}, func() {
-		table(s.output, "PROXY GROUP ADDRESS AGENT CONNECTED IN_SYNC SINCE PROBLEM", nodes, func(n release.Node) []string {
-			var rejecting []string
-			for _, t := range spec.Names(n.Types) {
-				if n.Types[t].Error != "" {
-					rejecting = append(rejecting, "rejects "+t)
-				}
-			}
-			return []string{n.ID, n.Group, n.Address, n.Agent, yesNo(n.Connected), yesNo(n.InSync), clock(n.Since), cmp.Or(n.Problem, strings.Join(rejecting, ", "))}
-		})
+		table(s.output, "PROXY GROUP ADDRESS AGENT CONNECTED IN_SYNC SINCE PROBLEM", nodes, nodeRow)
 	})
 }
 
+func nodeRow(n release.Node) []string {
+	var rejecting []string
+	for _, resourceType := range spec.Names(n.Types) {
+		if n.Types[resourceType].Error != "" {
+			rejecting = append(rejecting, "rejects "+resourceType)
+		}
+	}
+	problem := cmp.Or(n.Problem, strings.Join(rejecting, ", "))
+	return []string{n.ID, n.Group, n.Address, n.Agent, yesNo(n.Connected), yesNo(n.InSync), formatTime(n.Since), problem}
+}
+
 func diffNode(s session) error {
-	return call(s, get("/nodes/"+url.PathEscape(s.args[0])+"/diff", nil), func(diff api.NodeDiff) {
+	diff, err := s.client.NodeDiff(s.ctx, s.args[0])
+	if err != nil {
+		return err
+	}
+
+	return s.show(diff, func() {
 		if diff.InSync {
 			s.linef("%s is in sync: its admin shows every resource as desired.", s.args[0])
 			return
@@ -57,7 +58,9 @@ func diffNode(s session) error {
 }
 
 func forgetNode(s session) error {
-	return call(s, client.Request{Method: http.MethodDelete, Path: "/nodes/" + url.PathEscape(s.args[0])}, func(api.Done) {
-		s.linef("%s is off the roster.", s.args[0])
-	})
+	done, err := s.client.ForgetNode(s.ctx, s.args[0])
+	if err != nil {
+		return err
+	}
+	return s.show(done, func() { s.linef("%s is off the roster.", s.args[0]) })
 }

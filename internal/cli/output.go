@@ -45,7 +45,7 @@ func writeJSON(w io.Writer, value any) error {
 }
 
 func (o *output) linef(format string, args ...any) {
-	o.text.WriteString(plain(fmt.Sprintf(format, args...)) + "\n")
+	o.text.WriteString(printable(fmt.Sprintf(format, args...)) + "\n")
 }
 
 // table adds aligned columns, set apart from what came before. The heading is their names, between spaces.
@@ -58,16 +58,16 @@ func table[T any](o *output, heading string, items []T, cells func(T) []string) 
 	for _, item := range items {
 		row := cells(item)
 		for i, cell := range row {
-			row[i] = cmp.Or(plain(cell), "-")
+			row[i] = cmp.Or(printable(cell), "-")
 		}
 		fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}
 	_ = columns.Flush() // A buffer does not fail.
 }
 
-// plain spells out the characters that would move the cursor, start a line or
+// printable escapes the characters that would move the cursor, start a line or
 // reorder text, since a proxy or another user chose much of what is printed.
-func plain(text string) string {
+func printable(text string) string {
 	var safe strings.Builder
 	for _, r := range text {
 		if unicode.IsGraphic(r) {
@@ -79,7 +79,7 @@ func plain(text string) string {
 	return safe.String()
 }
 
-func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
+func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
 
 func yesNo(is bool) string {
 	if is {

@@ -10,11 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/client"
 	"example.com/controlplane/internal/release"
 )
 
-// releaseFlags adds those that every command has which makes releases.
+// releaseFlags adds the flags of every command that makes releases.
 func releaseFlags(cmd *cobra.Command, o *api.Options) {
 	flags := cmd.Flags()
 	flags.DurationVar((*time.Duration)(&o.Deadline), "deadline", api.DefaultDeadline, "when a release itself times out")
@@ -27,8 +26,8 @@ func releaseFlags(cmd *cobra.Command, o *api.Options) {
 }
 
 // publishing makes a command one that makes a release and waits for its proof.
-// The function request builds the call, and may be asked for it again.
-func publishing(cmd *cobra.Command, request func(session, api.Options) client.Request) *cobra.Command {
+// publish makes the call. It may be called again, with the same idempotency key.
+func publishing(cmd *cobra.Command, publish func(session, api.Options) (release.Release, error)) *cobra.Command {
 	var o api.Options
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&o.Wait), "wait", "", "the `STAGE` to wait for: acked, active, verified or drained (default: the last up to verified that the config enables)")
@@ -39,39 +38,51 @@ func publishing(cmd *cobra.Command, request func(session, api.Options) client.Re
 	cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")
 
 	return remote(cmd, func(s session) error {
-		stage, key := cmp.Or(o.Wait, api.LastStage), cmp.Or(o.IdempotencyKey, uuid.NewString())
+		o.IdempotencyKey = cmp.Or(o.IdempotencyKey, uuid.NewString())
+		stage := cmp.Or(o.Wait, api.LastStage)
 		if *noWait {
 			stage = ""
 		}
 		return s.follow(stage, *timeout, func(waiting api.Waiting) (release.Release, error) {
 			o.Waiting = waiting
-			r := request(s, o)
-			r.Key = key
-			return client.Call[release.Release](s.ctx, s.client, r)
+			return publish(s, o)
 		})
 	})
 }
 
-// follow waits for a release, and shows how it ended.
-func (s session) follow(stage release.Stage, timeout time.Duration, send func(api.Waiting) (release.Release, error)) error {
-	var p progress
-	r, err := s.client.Follow(s.ctx, stage, timeout, send, func(r release.Release) {
-		text := fleet(r)
-		if r.Status.Succeeded() {
-			text = r.Hint // It waits for the drain.
-		}
-		p.draw(plain(fmt.Sprintf("%s %s: %s", r.Version, r.Status, text)))
-	})
-	p.clear()
+// follow waits for a release, and shows how the release ended.
+func (s session) follow(stage release.Stage, timeout time.Duration, publish func(api.Waiting) (release.Release, error)) error {
+	var waiting progress
+	r, err := s.client.FollowRelease(s.ctx, stage, timeout, publish, waiting.release)
+	waiting.clear()
 	if err == nil {
 		return s.show(r, func() { s.receipt(r) })
 	}
-	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Release != nil && !s.asJSON {
-		var rows []release.Row
-		if r.Counts.Targets > 1 { // The error says all about the worst one.
-			rows, _ = s.rows(r.ID) // The receipt matters more than its rows.
-		}
-		_ = s.show(nil, func() { s.receipt(r); s.proxies(r, rows) })
+
+	problem, isProblem := errors.AsType[*api.Problem](err)
+	wasPublished := isProblem && problem.Release != nil
+	if wasPublished && !s.asJSON {
+		s.showFailedRelease(r)
 	}
 	return err
+}
+
+// showFailedRelease prints what it can. It drops its own errors, because the release's error matters more.
+func (s session) showFailedRelease(r release.Release) {
+	var rows []release.Row
+	if r.Counts.Targets > 1 { // With one proxy, the release's error says it all.
+		rows, _ = s.rows(r.ID)
+	}
+	_ = s.show(nil, func() {
+		s.receipt(r)
+		s.proxies(r, rows)
+	})
+}
+
+func (p *progress) release(r release.Release) {
+	text := stageCounts(r)
+	if r.Status.Succeeded() {
+		text = r.Hint // Only the drain is still missing.
+	}
+	p.draw(printable(fmt.Sprintf("%s %s: %s", r.Version, r.Status, text)))
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/client"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
 )
@@ -18,15 +16,16 @@ const shownProxies = 20
 
 // receipt says what a release did, and how far that is proven.
 func (o *output) receipt(r release.Release) {
-	o.linef("%s %s: %s", r.Version, r.Status, subject(r))
+	o.linef("%s %s: %s", r.Version, r.Status, describeChange(r))
 	o.changes(r.Changes, r.Warnings)
 	switch {
 	case r.Status == release.DryRun:
 		o.linef("Nothing was published.")
 	case r.Counts.Targets > 0:
-		o.linef("  proxies: %s", fleet(r))
+		o.linef("  proxies: %s", stageCounts(r))
 	}
-	if slices.ContainsFunc(r.Stages, func(s release.Step) bool { return s.Stage == release.Drained && s.State == release.StepPassed }) {
+	isDrained := func(step release.Step) bool { return step.Stage == release.Drained && step.State == release.StepPassed }
+	if slices.ContainsFunc(r.Stages, isDrained) {
 		o.linef("  drained: the old backend may be stopped")
 	}
 	if len(r.Lost) > 0 {
@@ -43,7 +42,7 @@ func (o *output) changes(changes, warnings []string) {
 	}
 }
 
-func subject(r release.Release) string {
+func describeChange(r release.Release) string {
 	text := string(r.Kind)
 	if r.RollbackOf != nil {
 		text += " of " + *r.RollbackOf
@@ -59,36 +58,39 @@ func subject(r release.Release) string {
 	return text
 }
 
-// fleet counts the proxies at each enabled stage.
-func fleet(r release.Release) string {
+// stageCounts counts the proxies at each enabled stage.
+func stageCounts(r release.Release) string {
 	var parts []string
 	for _, step := range r.Stages {
-		if count, perProxy := r.Counts.Of(step.Stage); perProxy && step.State != release.StepSkipped {
-			parts = append(parts, fmt.Sprintf("%d/%d %s", count, r.Counts.Due(step.Stage), step.Stage))
+		if count := proxyCount(r, step); count != "" {
+			parts = append(parts, fmt.Sprintf("%s %s", count, step.Stage))
 		}
 	}
 	return strings.Join(parts, ", ")
 }
 
+// proxyCount is like "3/5". It is empty for a stage that is skipped, or that is not counted per proxy.
+func proxyCount(r release.Release, step release.Step) string {
+	count, perProxy := r.Counts.Of(step.Stage)
+	if !perProxy || step.State == release.StepSkipped {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d", count, r.Counts.Due(step.Stage))
+}
+
 func (o *output) stages(r release.Release) {
 	table(o, "STAGE STATE PROXIES AFTER", r.Stages, func(step release.Step) []string {
-		proxies, after := "", ""
-		if count, perProxy := r.Counts.Of(step.Stage); perProxy && step.State != release.StepSkipped {
-			proxies = fmt.Sprintf("%d/%d", count, r.Counts.Due(step.Stage))
-		}
+		after := ""
 		if step.At != nil {
 			after = step.At.Sub(r.CreatedAt).Round(100 * time.Microsecond).String()
 		}
-		return []string{string(step.Stage), string(step.State), proxies, after}
+		return []string{string(step.Stage), string(step.State), proxyCount(r, step), after}
 	})
 }
 
 // rows returns each proxy's evidence for a release, worst first.
 func (s session) rows(id string) ([]release.Row, error) {
-	rows, err := client.All(func(p api.Page) ([]release.Row, string, error) {
-		page, err := client.Get[api.Rows](s.ctx, s.client, "/releases/"+id+"/nodes", api.ListRows{Page: p})
-		return page.Nodes, page.Next, err
-	})
+	rows, err := s.client.AllRows(s.ctx, id)
 	slices.SortStableFunc(rows, func(a, b release.Row) int {
 		return cmp.Compare(slices.Index(release.RowStatuses, a.Status), slices.Index(release.RowStatuses, b.Status))
 	})

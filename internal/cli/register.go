@@ -8,13 +8,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/client"
 	"example.com/controlplane/internal/spec"
 )
 
@@ -25,9 +23,13 @@ const readyPoll = 100 * time.Millisecond
 type registrar struct {
 	session
 	api.Register
-	id, readyPath string
-	ttl, timeout  time.Duration
-	said          string
+	registry   string
+	id         string
+	readyPath  string
+	ttl        time.Duration
+	timeout    time.Duration
+	command    []string // Empty if the application runs beside this process.
+	lastReport string
 }
 
 func registerCommand() *cobra.Command {
@@ -43,7 +45,10 @@ A second signal is passed on at once. The exit code is the command's.
 With no command, this does the same for an application that runs beside it.`,
 		Example: "  controlplane register shop-green --address 10.0.0.5:8080 --ready-path /ready -- ./shop",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash != -1 || len(args) != 1) {
+			dash := cmd.ArgsLenAtDash()
+			nameOnly := dash == -1 && len(args) == 1
+			nameThenCommand := dash == 1
+			if !nameOnly && !nameThenCommand {
 				return errors.New("give the registry's name, and any command after --")
 			}
 			return nil
@@ -59,52 +64,80 @@ With no command, this does the same for an application that runs beside it.`,
 	flags.DurationVar(&r.timeout, "timeout", api.DefaultTimeout, "how long to wait for the proxies before the signal is passed on anyway")
 	_ = cmd.MarkFlagRequired("address") // It fails only for a name that is no flag.
 	return remote(cmd, func(s session) error {
-		r.session, r.id, r.TTL, r.Run = s, cmp.Or(r.id, r.Address), new(spec.Duration(r.ttl)), rand.Text()
+		r.session = s
+		r.registry = s.args[0]
+		r.command = s.args[1:]
+		r.id = cmp.Or(r.id, r.Address)
+		r.TTL = new(spec.Duration(r.ttl))
+		r.Run = rand.Text()
 		return r.run()
 	})
 }
 
 func (r *registrar) run() error {
-	// A mistake shows before the application starts. A server that is down does not hold it up.
-	if r.ttl < api.MinTTL || r.readyPath != "" && r.readyPath[0] != '/' {
+	badPath := r.readyPath != "" && r.readyPath[0] != '/'
+	if r.ttl < api.MinTTL || badPath {
 		return api.BadRequest.Errorf("--ttl must be at least %s, and --ready-path must start with /", api.MinTTL)
 	}
-	if problem, ok := errors.AsType[*api.Problem](r.beat(len(r.args) == 1 && r.isReady())); ok && problem.Status < http.StatusInternalServerError {
+
+	// The first heartbeat shows a mistake before the application starts. A server that is down does not delay the start.
+	hasCommand := len(r.command) > 0
+	err := r.sendHeartbeat(!hasCommand && r.isReady())
+	problem, isProblem := errors.AsType[*api.Problem](err)
+	if isProblem && problem.Status < http.StatusInternalServerError {
 		return problem
 	}
-	app, err := startApplication(r.args[1:])
-	if err != nil {
-		return errors.Join(err, r.leave(r.ctx, false))
-	}
-	beating, stopBeating := context.WithCancel(r.ctx) // That ends at the first signal.
-	defer stopBeating()
-	go func() { <-app.ended; stopBeating() }()
-	r.keepBeating(beating)
 
-	if err = r.leave(app.patience, !app.hasEnded()); len(r.args) == 1 {
+	app, err := startApplication(r.command)
+	if err != nil {
+		return errors.Join(err, r.deregister(r.ctx, false))
+	}
+
+	running, stop := context.WithCancel(r.ctx) // r.ctx ends at the first signal.
+	defer stop()
+	go func() {
+		<-app.ended
+		stop()
+	}()
+	r.sendHeartbeats(running)
+
+	err = r.deregister(app.waitContext, !app.hasEnded())
+	if !hasCommand {
 		return err
 	}
 	if err != nil {
-		r.say("not deregistered for certain, so requests may fail: " + err.Error())
+		r.report("not deregistered for certain, so requests may fail: " + err.Error())
 	}
 	return app.stop()
 }
 
-// keepBeating lets a heartbeat finish before it returns, so that none can arrive after the instance has left.
-func (r *registrar) keepBeating(ctx context.Context) {
-	for ready, misses, sentAt := false, 0, time.Now(); ctx.Err() == nil; {
-		was := ready
-		if misses++; r.isReady() {
-			ready, misses = true, 0
-		} else if misses > 1 { // One miss may be a pause of the collector.
+// sendHeartbeats runs until ctx ends. It lets a heartbeat finish before it returns, so that none arrives after the deregistration.
+func (r *registrar) sendHeartbeats(ctx context.Context) {
+	interval := r.ttl / 3
+	sentAt := time.Now()
+	ready := false
+	misses := 0
+	for ctx.Err() == nil {
+		wasReady := ready
+		if r.isReady() {
+			ready = true
+			misses = 0
+		} else {
+			misses++
+		}
+		if misses > 1 { // One miss may be only a pause for garbage collection.
 			ready = false
 		}
-		if ctx.Err() == nil && (ready != was || time.Since(sentAt) >= r.ttl/3) {
-			if sentAt = time.Now(); r.beat(ready) != nil {
+
+		due := ready != wasReady || time.Since(sentAt) >= interval
+		if due && ctx.Err() == nil {
+			sentAt = time.Now()
+			if err := r.sendHeartbeat(ready); err != nil {
 				sentAt = sentAt.Add(-r.ttl / 4) // The next try comes sooner.
 			}
 		}
-		pause := min(time.Until(sentAt.Add(r.ttl/3)), 2*time.Second)
+
+		pause := min(time.Until(sentAt.Add(interval)), 2*time.Second)
 		if misses > 0 {
 			pause = readyPoll
 		}
@@ -115,40 +148,37 @@ func (r *registrar) keepBeating(ctx context.Context) {
 	}
 }
 
-func (r *registrar) path() string {
-	return "/registry/" + url.PathEscape(r.args[0]) + "/" + url.PathEscape(r.id)
-}
-
-func (r *registrar) beat(ready bool) error {
+func (r *registrar) sendHeartbeat(ready bool) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), min(r.ttl, 3*time.Second))
 	defer cancel()
 	r.Ready = &ready
-	reply, err := client.Call[api.Registered](ctx, r.client, client.Request{Method: http.MethodPut, Path: r.path(), Params: r.Register})
+	reply, err := r.client.Register(ctx, r.registry, r.id, r.Register)
 	switch {
 	case err != nil:
-		r.say("no heartbeat: " + err.Error())
+		r.report("no heartbeat: " + err.Error())
 	case len(reply.Services) == 0:
-		r.say(fmt.Sprintf("no backend has registry: %s, so it gets no traffic", r.args[0]))
+		r.report(fmt.Sprintf("no backend has registry: %s, so it gets no traffic", r.registry))
 	case ready:
-		r.say("ready, and registered for " + spec.List(reply.Services))
+		r.report("ready, and registered for " + spec.List(reply.Services))
 	default:
-		r.say("not ready")
+		r.report("not ready")
 	}
 	return err
 }
 
-func (r *registrar) leave(ctx context.Context, awaitProxies bool) error {
-	wait, timeout := "", time.Duration(0)
+func (r *registrar) deregister(ctx context.Context, awaitProxies bool) error {
+	var err error
 	if awaitProxies {
-		wait, timeout = "acked", r.timeout
+		_, err = r.client.DeregisterAndWait(ctx, r.registry, r.id, r.timeout)
+	} else {
+		_, err = r.client.Deregister(ctx, r.registry, r.id)
 	}
-	_, err := client.Persist[api.Registered](ctx, r.client, timeout, func(left *spec.Duration) client.Request {
-		return client.Request{Method: http.MethodDelete, Path: r.path(), Params: api.AwaitAck{Wait: wait, Timeout: left}}
-	})
-	if err == nil {
-		r.say("deregistered")
+	if err != nil {
+		return err
 	}
-	return err
+
+	r.report("deregistered")
+	return nil
 }
 
 func (r *registrar) isReady() bool {
@@ -157,15 +187,20 @@ func (r *registrar) isReady() bool {
 		conn, err := net.DialTimeout("tcp", r.Address, timeout)
 		return err == nil && conn.Close() == nil
 	}
-	probe := http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+	probe := http.Client{
+		Timeout:       timeout,
+		Transport:     &http.Transport{DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	response, err := probe.Get("http://" + r.Address + r.readyPath)
 	return err == nil && response.Body.Close() == nil && response.StatusCode/100 == 2
 }
 
-// say tells of each change once, on stderr: the standard output is the application's.
-func (r *registrar) say(text string) {
-	if text != r.said {
-		r.said = text
-		fmt.Fprintf(r.cmd.ErrOrStderr(), "controlplane: %s: %s\n", plain(r.Address), plain(text))
+// report prints each change once. It uses stderr, because the standard output belongs to the application.
+func (r *registrar) report(text string) {
+	if text != r.lastReport {
+		r.lastReport = text
+		fmt.Fprintf(r.cmd.ErrOrStderr(), "controlplane: %s: %s\n", printable(r.Address), printable(text))
 	}
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 
 	"github.com/spf13/cobra"
 
@@ -29,50 +27,45 @@ func (s session) arg() string {
 	return ""
 }
 
-// service returns the one that the optional argument means, and its path in the API.
-func (s session) service() (api.Service, string, error) {
-	service, err := client.Get[api.Service](s.ctx, s.client, "/service", api.OneService{Service: s.arg()})
-	return service, "/services/" + url.PathEscape(service.Name), err
+// service returns the service that the optional argument means.
+func (s session) service() (api.Service, error) {
+	return s.client.Service(s.ctx, s.arg())
 }
 
 // remote makes a command one that calls the API.
 func remote(cmd *cobra.Command, run func(session) error) *cobra.Command {
-	flags, out := cmd.Flags(), newOutput(cmd)
+	out := newOutput(cmd)
+	flags := cmd.Flags()
 	server := flags.String("server", "http://127.0.0.1:19000", "the API's `URL`, or each replica's between commas ($CONTROLPLANE_SERVER)")
 	token := flags.String("token", "", "an API `TOKEN` ($CONTROLPLANE_TOKEN)")
 	ca := flags.String("ca", "", "the CA `FILE` that signed the API's certificate (default: the system's roots)")
 	FromEnvironment(flags.Lookup("server"))
 	FromEnvironment(flags.Lookup("token"))
+
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if timeout, _ := flags.GetDuration("timeout"); timeout < 0 { // It is 0 for a command that has none.
+		timeout, _ := flags.GetDuration("timeout") // It is 0 for a command that has no such flag.
+		if timeout < 0 {
 			return api.BadRequest.Errorf("--timeout cannot be negative")
 		}
-		tls, err := certs.Client(*ca, spec.Files{})
+
+		tlsConfig, err := certs.Client(*ca, spec.Files{})
 		if err != nil {
 			return api.BadRequest.Errorf("--ca: %v", err)
 		}
-		c, err := client.New(*server, *token, tls)
+		apiClient, err := client.New(*server, *token, tlsConfig)
 		if err != nil {
 			return api.BadRequest.Errorf("%v", err)
 		}
-		return run(session{out, cmd.Context(), c, args})
+
+		return run(session{output: out, ctx: cmd.Context(), client: apiClient, args: args})
 	}
 	return cmd
 }
 
-// call makes one request, and shows its reply.
-func call[R any](s session, request client.Request, describe func(R)) error {
-	reply, err := client.Call[R](s.ctx, s.client, request)
-	if err != nil {
-		return err
+// serviceAndBackend reads the arguments [SERVICE] BACKEND.
+func (s session) serviceAndBackend() (service, backend string) {
+	if len(s.args) == 1 {
+		return "", s.args[0]
 	}
-	return s.show(reply, func() { describe(reply) })
-}
-
-func get(path string, params any) client.Request {
-	return client.Request{Method: http.MethodGet, Path: path, Params: params}
-}
-
-func post(path string, params any) client.Request {
-	return client.Request{Method: http.MethodPost, Path: path, Params: params}
+	return s.args[0], s.args[1]
 }

@@ -10,7 +10,13 @@ import (
 
 func replicasCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "replicas", Short: "List the servers, and whether they serve the same bytes", GroupID: Operate, Args: cobra.NoArgs}
-	return remote(cmd, func(s session) error { return call(s, get("/replicas", nil), s.replicas) })
+	return remote(cmd, func(s session) error {
+		replicas, err := s.client.Replicas(s.ctx)
+		if err != nil {
+			return err
+		}
+		return s.show(replicas, func() { s.replicas(replicas) })
+	})
 }
 
 func (o *output) replicas(all api.Replicas) {
@@ -20,8 +26,11 @@ func (o *output) replicas(all api.Replicas) {
 	table(o, "REPLICA LEADER VERSION DIGEST IN_SYNC REPAIRS PROXIES SINCE BUILD", all.Replicas, func(r api.Replica) []string {
 		since := ""
 		if !r.Since.IsZero() {
-			since = clock(r.Since)
+			since = formatTime(r.Since)
 		}
-		return []string{r.Name, yesNo(r.Leader), r.Version, r.Digest, yesNo(r.InSync), strconv.Itoa(r.Repairs), strconv.Itoa(r.Proxies), since, r.Build}
+		return []string{
+			r.Name, yesNo(r.Leader), r.Version, r.Digest, yesNo(r.InSync),
+			strconv.Itoa(r.Repairs), strconv.Itoa(r.Proxies), since, r.Build,
+		}
 	})
 }

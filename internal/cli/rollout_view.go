@@ -10,7 +10,8 @@ import (
 
 func (p *progress) rollout(r rollout.Rollout) {
 	var view output
-	if view.rollout(r); !p.draw(view.text.String()) {
+	view.rollout(r)
+	if !p.draw(view.text.String()) {
 		p.log(headline(r), headline(r)+": "+r.Reason)
 	}
 }
@@ -30,20 +31,15 @@ func (o *output) rollout(r rollout.Rollout) {
 	if r.Reason != "" {
 		o.linef("  %s", r.Reason)
 	}
-	steps := make([]string, len(r.Steps))
-	for i, weight := range r.Steps {
-		if steps[i] = fmt.Sprint(weight, "%"); i == (r.Step-1)%len(steps) && r.Phase != rollout.Done && r.Phase != rollout.DryRun {
-			steps[i] = "[" + steps[i] + "]"
-		}
-	}
-	o.linef("  steps: %s, with %s of bake time each", strings.Join(steps, " "), r.Bake)
+	o.linef("  steps: %s, with %s of bake time each", formatSteps(r), r.Bake)
 	if len(r.Waves) > 0 {
 		o.linef("  waves: %s", strings.Join(r.Waves, ", "))
 	}
 	if r.Phase.Underway() && r.Bake > 0 {
 		const width = 20
 		filled := int(width * r.Baked / r.Bake)
-		o.linef("  baked: [%s%s] %s", strings.Repeat("#", filled), strings.Repeat(".", width-filled), time.Duration(r.Baked).Round(time.Second))
+		bar := strings.Repeat("#", filled) + strings.Repeat(".", width-filled)
+		o.linef("  baked: [%s] %s", bar, time.Duration(r.Baked).Round(time.Second))
 	}
 	if r.Phase == rollout.DryRun {
 		return
@@ -53,10 +49,28 @@ func (o *output) rollout(r rollout.Rollout) {
 		return
 	}
 	table(o, "THIS_STEP REQUESTS ERRORS CUT SLOW", []string{r.Backend, r.From}, func(backend string) []string {
-		side, slow := map[string]rollout.Side{r.Backend: r.Canary, r.From: r.Live}[backend], ""
+		side := r.Canary
+		if backend == r.From {
+			side = r.Live
+		}
+		slow := ""
 		if r.Guard.MaxP99 > 0 {
 			slow = fmt.Sprint(side.Slow)
 		}
 		return []string{backend, fmt.Sprint(side.Requests), fmt.Sprint(side.Errors), fmt.Sprint(side.Cut), slow}
 	})
+}
+
+// formatSteps lists the steps, with the current step in brackets.
+func formatSteps(r rollout.Rollout) string {
+	hasCurrent := r.Phase != rollout.Done && r.Phase != rollout.DryRun
+	steps := make([]string, len(r.Steps))
+	for i, weight := range r.Steps {
+		steps[i] = fmt.Sprint(weight, "%")
+		isCurrent := i == (r.Step-1)%len(steps) // Each wave goes through all the steps.
+		if hasCurrent && isCurrent {
+			steps[i] = "[" + steps[i] + "]"
+		}
+	}
+	return strings.Join(steps, " ")
 }

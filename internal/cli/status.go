@@ -11,7 +11,13 @@ import (
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the services, the proxies and the latest release", GroupID: Traffic, Args: cobra.NoArgs}
-	return remote(cmd, func(s session) error { return call(s, get("/status", nil), s.status) })
+	return remote(cmd, func(s session) error {
+		status, err := s.client.Status(s.ctx)
+		if err != nil {
+			return err
+		}
+		return s.show(status, func() { s.status(status) })
+	})
 }
 
 func (o *output) status(status api.Status) {
@@ -28,20 +34,11 @@ func (o *output) status(status api.Status) {
 		o.linef(`There is no config yet; run "controlplane apply -f FILE".`)
 		return
 	}
-	o.linef("Latest:  %s %s: %s", r.Version, r.Status, subject(*r))
+	o.linef("Latest:  %s %s: %s", r.Version, r.Status, describeChange(*r))
 	if r.FirstMissing != nil {
 		o.linef("         First missing: %s. %s", *r.FirstMissing, r.Hint)
 	}
-	table(o, "SERVICE LIVE IDLE MOVED_IN CAN_ROLL_BACK", status.Services, func(s api.Service) []string {
-		side := func(name string) string {
-			return fmt.Sprintf("%s (%d/%d ready)", name, s.Backends[name].Ready, s.Backends[name].Instances)
-		}
-		rollback := "no: " + s.RollbackProblem
-		if s.CanRollBack {
-			rollback = "yes, to " + s.RollbackTo
-		}
-		return []string{s.Name, side(s.Live), side(s.Idle), s.MovedIn, rollback}
-	})
+	table(o, "SERVICE LIVE IDLE MOVED_IN CAN_ROLL_BACK", status.Services, serviceRow)
 	for _, service := range status.Services {
 		if r := service.Rollout; r != nil {
 			o.linef("%s: %s", headline(*r), r.Reason)
@@ -55,12 +52,24 @@ func (o *output) status(status api.Status) {
 	}
 }
 
+func serviceRow(service api.Service) []string {
+	side := func(name string) string {
+		backend := service.Backends[name]
+		return fmt.Sprintf("%s (%d/%d ready)", name, backend.Ready, backend.Instances)
+	}
+	rollback := "no: " + service.RollbackProblem
+	if service.CanRollBack {
+		rollback = "yes, to " + service.RollbackTo
+	}
+	return []string{service.Name, side(service.Live), side(service.Idle), service.MovedIn, rollback}
+}
+
 func expiry(at *time.Time) string {
 	switch {
 	case at == nil:
 		return ""
 	case time.Until(*at) < 0:
-		return clock(*at) + " (EXPIRED)"
+		return formatTime(*at) + " (EXPIRED)"
 	}
-	return fmt.Sprintf("%s (%d days)", clock(*at), int(time.Until(*at).Hours()/24))
+	return fmt.Sprintf("%s (%d days)", formatTime(*at), int(time.Until(*at).Hours()/24))
 }

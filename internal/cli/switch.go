@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/client"
+	"example.com/controlplane/internal/release"
 )
 
 func switchCommand() *cobra.Command {
@@ -13,12 +13,10 @@ func switchCommand() *cobra.Command {
 		Example: "  controlplane switch green\n  controlplane switch shop green --if-live blue --reason 'build 412'",
 	}
 	ifLive := ifLiveFlag(cmd)
-	return publishing(cmd, func(s session, options api.Options) client.Request {
-		p := api.Switch{Backend: s.args[len(s.args)-1], Target: api.Target{IfLive: *ifLive}, Options: options}
-		if len(s.args) == 2 {
-			p.Service = s.args[0]
-		}
-		return post("/switch", p)
+	return publishing(cmd, func(s session, options api.Options) (release.Release, error) {
+		service, backend := s.serviceAndBackend()
+		target := api.Target{Service: service, IfLive: *ifLive}
+		return s.client.Switch(s.ctx, api.Switch{Backend: backend, Target: target, Options: options})
 	})
 }
 
@@ -28,9 +26,11 @@ func rollbackCommand() *cobra.Command {
 		Long:    "Undo a service's last traffic change, or one release. A second rollback changes nothing: it never flips back.",
 		Example: "  controlplane rollback shop\n  controlplane rollback --of v7",
 	}
-	ifLive, of := ifLiveFlag(cmd), cmd.Flags().String("of", "", "undo just this `RELEASE`, an apply included")
-	return publishing(cmd, func(s session, options api.Options) client.Request {
-		return post("/rollback", api.Rollback{Of: *of, Target: api.Target{Service: s.arg(), IfLive: *ifLive}, Options: options})
+	ifLive := ifLiveFlag(cmd)
+	of := cmd.Flags().String("of", "", "undo just this `RELEASE`, an apply included")
+	return publishing(cmd, func(s session, options api.Options) (release.Release, error) {
+		target := api.Target{Service: s.arg(), IfLive: *ifLive}
+		return s.client.Rollback(s.ctx, api.Rollback{Of: *of, Target: target, Options: options})
 	})
 }
 
@@ -46,9 +46,13 @@ func idleCommand() *cobra.Command {
 	return backendCommand("idle", "Print the backend to deploy to next", func(service api.Service) string { return service.Idle })
 }
 
-func backendCommand(name, short string, of func(api.Service) string) *cobra.Command {
+func backendCommand(name, short string, backendOf func(api.Service) string) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " [SERVICE]", Short: short, GroupID: Traffic, Args: cobra.MaximumNArgs(1)}
 	return remote(cmd, func(s session) error {
-		return call(s, get("/service", api.OneService{Service: s.arg()}), func(service api.Service) { s.linef("%s", of(service)) })
+		service, err := s.service()
+		if err != nil {
+			return err
+		}
+		return s.show(service, func() { s.linef("%s", backendOf(service)) })
 	})
 }

@@ -2,14 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/client"
 )
 
 func tokenCommand() *cobra.Command {
@@ -17,9 +14,9 @@ func tokenCommand() *cobra.Command {
 		Use: "token", Short: "Create, list and revoke tokens", GroupID: Operate, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(createTokenCommand(),
-		remote(&cobra.Command{Use: "list", Short: "List the tokens", Args: cobra.NoArgs}, listTokens),
-		remote(&cobra.Command{Use: "revoke NAME", Short: "End a token at once", Args: cobra.ExactArgs(1)}, revokeToken))
+	list := &cobra.Command{Use: "list", Short: "List the tokens", Args: cobra.NoArgs}
+	revoke := &cobra.Command{Use: "revoke NAME", Short: "End a token at once", Args: cobra.ExactArgs(1)}
+	cmd.AddCommand(createTokenCommand(), remote(list, listTokens), remote(revoke, revokeToken))
 	return cmd
 }
 
@@ -38,7 +35,12 @@ needs one; from the first of the role proxy on, every proxy needs credentials.`,
 	cmd.Flags().StringVar(&grant.Group, "group", "", "for proxy: the `GROUP` that it may join")
 	return remote(cmd, func(s session) error {
 		grant.Name = s.args[0]
-		return call(s, post("/tokens", grant), func(token api.Token) {
+		token, err := s.client.CreateToken(s.ctx, grant)
+		if err != nil {
+			return err
+		}
+
+		return s.show(token, func() {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Keep this token: it is not shown again.")
 			s.linef("%s", token.Secret)
 		})
@@ -46,10 +48,7 @@ needs one; from the first of the role proxy on, every proxy needs credentials.`,
 }
 
 func listTokens(s session) error {
-	tokens, err := client.All(func(p api.Page) ([]api.Token, string, error) {
-		page, err := client.Get[api.Tokens](s.ctx, s.client, "/tokens", p)
-		return page.Tokens, page.Next, err
-	})
+	tokens, err := s.client.AllTokens(s.ctx)
 	if err != nil {
 		return err
 	}
@@ -57,15 +56,17 @@ func listTokens(s session) error {
 		table(s.output, "NAME ROLE LIMITED_TO CREATED REVOKED", tokens, func(t api.Token) []string {
 			revoked := ""
 			if t.RevokedAt != nil {
-				revoked = clock(*t.RevokedAt)
+				revoked = formatTime(*t.RevokedAt)
 			}
-			return []string{t.Name, string(t.Role), strings.Join(t.Services, ",") + t.Group, clock(t.CreatedAt), revoked}
+			return []string{t.Name, string(t.Role), strings.Join(t.Services, ",") + t.Group, formatTime(t.CreatedAt), revoked}
 		})
 	})
 }
 
 func revokeToken(s session) error {
-	return call(s, client.Request{Method: http.MethodDelete, Path: "/tokens/" + url.PathEscape(s.args[0])}, func(token api.Token) {
-		s.linef("%s is revoked.", token.Name)
-	})
+	token, err := s.client.RevokeToken(s.ctx, s.args[0])
+	if err != nil {
+		return err
+	}
+	return s.show(token, func() { s.linef("%s is revoked.", token.Name) })
 }

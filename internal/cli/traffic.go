@@ -15,27 +15,21 @@ func trafficCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "traffic [SERVICE]", Short: "Measure each backend's requests, errors and latency", GroupID: Traffic, Args: cobra.MaximumNArgs(1)}
 	cmd.Flags().DurationVar((*time.Duration)(&p.Over), "over", 2*time.Second, "how long to measure")
 	return remote(cmd, func(s session) error {
-		_, path, err := s.service()
+		service, err := s.service()
 		if err != nil {
 			return err
 		}
-		return call(s, get(path+"/traffic", p), s.traffic)
+		traffic, err := s.client.Traffic(s.ctx, service.Name, p)
+		if err != nil {
+			return err
+		}
+		return s.show(traffic, func() { s.traffic(traffic) })
 	})
 }
 
 func (o *output) traffic(t api.Traffic) {
 	table(o, "BACKEND PER_SECOND REQUESTS ERRORS CUT OPEN P50 P99", spec.Names(t.Backends), func(backend string) []string {
-		f := t.Backends[backend]
-		if f == nil {
-			return []string{backend, "unknown", "", "", "", "", "", ""}
-		}
-		upTo := func(d spec.Duration) string {
-			if d == 0 {
-				return ""
-			}
-			return "<" + d.String()
-		}
-		return []string{backend, fmt.Sprintf("%.1f", f.PerSecond), fmt.Sprint(f.Requests), fmt.Sprint(f.Errors), fmt.Sprint(f.Cut), fmt.Sprint(f.Open), upTo(f.P50), upTo(f.P99)}
+		return trafficRow(backend, t.Backends[backend])
 	})
 	for _, node := range t.Nodes {
 		if node.Problem != "" {
@@ -43,4 +37,27 @@ func (o *output) traffic(t api.Traffic) {
 			break
 		}
 	}
+}
+
+func trafficRow(backend string, metrics *api.Figures) []string {
+	if metrics == nil {
+		return []string{backend, "unknown", "", "", "", "", "", ""}
+	}
+	return []string{
+		backend,
+		fmt.Sprintf("%.1f", metrics.PerSecond),
+		fmt.Sprint(metrics.Requests),
+		fmt.Sprint(metrics.Errors),
+		fmt.Sprint(metrics.Cut),
+		fmt.Sprint(metrics.Open),
+		upperBound(metrics.P50),
+		upperBound(metrics.P99),
+	}
+}
+
+func upperBound(latency spec.Duration) string {
+	if latency == 0 {
+		return ""
+	}
+	return "<" + latency.String()
 }

@@ -7,26 +7,31 @@ import (
 	"time"
 
 	"example.com/controlplane/internal/api"
-	"example.com/controlplane/internal/spec"
 )
 
 // AwaitDrain waits for a drain, through restarts of the server. progress gets each state before the last.
-func (c *Client) AwaitDrain(ctx context.Context, path string, p api.AwaitDrain, timeout time.Duration, progress func(api.Drain)) (api.Drain, error) {
-	for deadline := time.Now().Add(timeout); ; {
-		p.Timeout = new(spec.Duration(max(0, min(2*slice, time.Until(deadline)))))
-		drain, err := Get[api.Drain](ctx, c, path, p)
-		problem, _ := errors.AsType[*api.Problem](err)
-		lost := passing(err)
-		switch over := ctx.Err() != nil || time.Now().After(deadline); {
-		case lost && over:
+func (c *Client) AwaitDrain(
+	ctx context.Context, service string, p api.AwaitDrain, timeout time.Duration, progress func(api.Drain),
+) (api.Drain, error) {
+	deadline := time.Now().Add(timeout)
+	for {
+		p.Timeout = timeLeft(deadline, 2*pollWait)
+		drain, err := call[api.Drain](ctx, c, get(pathOf("services", service, "drain"), p))
+
+		problem, isProblem := errors.AsType[*api.Problem](err)
+		stillDraining := isProblem && problem.Drain != nil
+		outOfTime := ctx.Err() != nil || time.Now().After(deadline)
+		switch {
+		case isTemporary(err) && outOfTime:
 			return drain, fmt.Errorf("%w: %s", ErrUnknown, err.Error())
-		case lost:
-			time.Sleep(slice / 2)
-		case problem == nil || problem.Drain == nil || over:
-			return drain, err
-		default:
-			p.Backends = problem.Drain.Backends // Or a rollback meanwhile would make it answer for the other side.
+		case isTemporary(err):
+			time.Sleep(retryPause)
+		case stillDraining && !outOfTime:
+			// Keep asking about the same backends. After a rollback, the default would be the other side.
+			p.Backends = problem.Drain.Backends
 			progress(*problem.Drain)
+		default:
+			return drain, err
 		}
 	}
 }

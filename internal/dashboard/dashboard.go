@@ -1,5 +1,5 @@
-// Package dashboard is the pages under /ui/. It is a user of the API like any other: it calls
-// that within the process, with its viewer's token, and so can do no more than the viewer may.
+// Package dashboard is the pages under /ui/. It is a user of the API like any other: it calls the API
+// within the process, with the viewer's token, and so can do no more than the viewer may.
 package dashboard
 
 import (
@@ -9,7 +9,6 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"path"
 	"strings"
 	"time"
@@ -22,8 +21,9 @@ import (
 const Root = "/ui/"
 
 const (
-	policy  = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
-	maxForm = 64 << 10
+	contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+	maxFormSize = 64 << 10
 )
 
 //go:embed pages/*.html static
@@ -36,40 +36,44 @@ type dashboard struct {
 
 // New returns the pages over a handler of the API. Its caller must refuse cross-origin writes.
 func New(apiHandler http.Handler) http.Handler {
-	d := &dashboard{apiHandler, map[string]*template.Template{}}
-	pages, _ := fs.Glob(files, "pages/[^_]*.html") // Only a bad pattern fails.
-	for _, file := range pages {
-		d.templates[strings.TrimSuffix(path.Base(file), ".html")] = template.Must(template.New("").Funcs(functions).ParseFS(files, "pages/_*.html", file))
-	}
+	d := &dashboard{api: apiHandler, templates: parseTemplates()}
+
 	mux := http.NewServeMux()
-	for pattern, load := range map[string]func(visit) (page, error){
-		"GET /ui/{$}":               overview,
-		"GET /ui/releases":          releases,
-		"GET /ui/releases/{name}":   oneRelease,
-		"GET /ui/rollouts":          rollouts,
-		"GET /ui/rollouts/{name}":   oneRollout,
-		"GET /ui/proxies":           fleet,
-		"GET /ui/proxy":             oneProxy,
-		"GET /ui/confirm/{action}":  confirm,
-		"POST /ui/confirm/{action}": carryOut,
-		"/ui/":                      func(visit) (page, error) { return page{}, api.NotFound.Errorf("there is no such page") },
-	} {
-		mux.Handle(pattern, d.serve(load))
-	}
+	mux.Handle("GET /ui/{$}", d.serve(overviewPage))
+	mux.Handle("GET /ui/releases", d.serve(releasesPage))
+	mux.Handle("GET /ui/releases/{name}", d.serve(releasePage))
+	mux.Handle("GET /ui/rollouts", d.serve(rolloutsPage))
+	mux.Handle("GET /ui/rollouts/{name}", d.serve(rolloutPage))
+	mux.Handle("GET /ui/proxies", d.serve(proxiesPage))
+	mux.Handle("GET /ui/proxy", d.serve(proxyPage))
+	mux.Handle("GET /ui/confirm/{action}", d.serve(confirmPage))
+	mux.Handle("POST /ui/confirm/{action}", d.serve(submitConfirmation))
+	mux.Handle("/ui/", d.serve(notFoundPage))
 	mux.Handle("GET /ui/static/", http.StripPrefix(Root, http.FileServerFS(files)))
 	mux.HandleFunc("GET /ui/events", d.events)
 	mux.HandleFunc("GET /ui/sign-in", d.signIn)
 	mux.HandleFunc("POST /ui/sign-in", d.signIn)
 	mux.HandleFunc("POST /ui/sign-out", signOut)
+
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range map[string]string{
-			"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin", "Cache-Control": "no-store",
-		} {
-			w.Header().Set(name, value)
-		}
-		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cache-Control", "no-store")
+		r.Body = http.MaxBytesReader(w, r.Body, maxFormSize)
 		mux.ServeHTTP(w, r)
 	})
+}
+
+// parseTemplates returns each page's template, by name. The files whose names start with _ are shared by all pages.
+func parseTemplates() map[string]*template.Template {
+	templates := map[string]*template.Template{}
+	pages, _ := fs.Glob(files, "pages/[^_]*.html") // Only a bad pattern fails.
+	for _, file := range pages {
+		name := strings.TrimSuffix(path.Base(file), ".html")
+		templates[name] = template.Must(template.New("").Funcs(functions).ParseFS(files, "pages/_*.html", file))
+	}
+	return templates
 }
 
 // visit is one request for a page.
@@ -78,17 +82,14 @@ type visit struct {
 	client *client.Client
 }
 
-func get[R any](v visit, path string, params any) (R, error) {
-	return client.Get[R](v.Context(), v.client, path, params)
-}
-
 // page is what to show, or where to go instead.
 type page struct {
-	Template, Title string
-	Section         string // The entry of the menu that it belongs to.
-	Live            bool   // It follows the events.
-	Data            any
-	Redirect        string
+	Template string
+	Title    string
+	Section  string // The entry of the menu that it belongs to.
+	Live     bool   // It follows the events.
+	Data     any
+	Redirect string
 
 	Viewer   api.Grant
 	SignedIn bool
@@ -98,33 +99,42 @@ type page struct {
 
 func (d *dashboard) serve(load func(visit) (page, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		link := &inProcess{api: d.api}
-		v := visit{r, client.Over(link, tokenOf(r))}
+		transport := &inProcessTransport{api: d.api}
+		v := visit{Request: r, client: client.NewWithTransport(transport, tokenOf(r))}
+
 		var p page
-		viewer, err := get[api.Grant](v, "/caller", nil)
+		viewer, err := v.client.Caller(r.Context())
 		if err == nil {
 			p, err = load(v)
 		}
+
 		status := http.StatusOK
 		if err != nil {
-			problem, ok := errors.AsType[*api.Problem](err)
-			if !ok {
-				problem = api.Internal.Errorf("%v", err)
+			problem := problemOf(err)
+			if problem.Code == api.Unauthorized {
+				redirectUnauthorized(w, r)
+				return
 			}
-			if status, p = problem.Status, (page{Template: "problem", Title: problem.Title, Data: problem, Live: r.Method == http.MethodGet}); problem.Code == api.Unauthorized {
-				if p.Redirect = Root + "sign-in?next=" + url.QueryEscape(r.URL.RequestURI()); tokenOf(r) != "" {
-					setToken(w, r, "") // This server may need none.
-					p.Redirect = r.URL.RequestURI()
-				}
-			}
+			status = problem.Status
+			p = page{Template: "problem", Title: problem.Title, Data: problem, Live: r.Method == http.MethodGet}
 		}
 		if p.Redirect != "" {
 			http.Redirect(w, r, p.Redirect, http.StatusSeeOther)
 			return
 		}
-		p.Viewer, p.SignedIn, p.Stale = viewer, tokenOf(r) != "", link.stale
+
+		p.Viewer = viewer
+		p.SignedIn = tokenOf(r) != ""
+		p.Stale = transport.stale
 		d.render(w, status, p)
 	}
+}
+
+func problemOf(err error) *api.Problem {
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return problem
+	}
+	return api.Internal.Errorf("%v", err)
 }
 
 func (d *dashboard) render(w http.ResponseWriter, status int, p page) {

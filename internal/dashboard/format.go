@@ -17,10 +17,11 @@ var functions = template.FuncMap{
 	"brief": func(d spec.Duration) string { return brief(time.Duration(d)) },
 	"whole": func(d spec.Duration) int64 { return int64(d) },
 	"count": func(r release.Release, step release.Step) string {
-		if count, perProxy := r.Counts.Of(step.Stage); perProxy && step.State != release.StepSkipped {
-			return fmt.Sprintf("%d/%d", count, r.Counts.Due(step.Stage))
+		count, perProxy := r.Counts.Of(step.Stage)
+		if !perProxy || step.State == release.StepSkipped {
+			return ""
 		}
-		return ""
+		return fmt.Sprintf("%d/%d", count, r.Counts.Due(step.Stage))
 	},
 	"list": func(items ...string) []string { return items },
 	"mod":  func(a, b int) int { return a % b },
@@ -34,15 +35,16 @@ func badgeOf(state any) badge {
 	text := strings.ReplaceAll(fmt.Sprint(state), "_", " ")
 	switch text {
 	case "passed", "verified", "converged", "done", "restored", "in sync", "yes":
-		return badge{text, "good", "✓"}
+		return badge{Text: text, Tone: "good", Sign: "✓"}
 	case "failed", "rejected", "nacked", "rejecting", "lost", "rolled back", "none ready":
-		return badge{text, "bad", "✕"}
-	case "timed out", "inconclusive", "blocked", "paused", "rolling back", "held", "refused", "stale", "behind", "outdated", "missing", "unexpected", "no":
-		return badge{text, "warn", "!"}
+		return badge{Text: text, Tone: "bad", Sign: "✕"}
+	case "timed out", "inconclusive", "blocked", "paused", "rolling back", "held", "refused",
+		"stale", "behind", "outdated", "missing", "unexpected", "no":
+		return badge{Text: text, Tone: "warn", Sign: "!"}
 	case "skipped", "superseded", "left", "no proof":
-		return badge{text, "none", "–"}
+		return badge{Text: text, Tone: "none", Sign: "–"}
 	}
-	return badge{text, "busy", "…"}
+	return badge{Text: text, Tone: "busy", Sign: "…"}
 }
 
 // brief keeps two or three digits of a duration.

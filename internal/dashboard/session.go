@@ -1,13 +1,10 @@
 package dashboard
 
 import (
-	"context"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"strings"
 
-	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/client"
 )
 
@@ -18,18 +15,37 @@ func tokenOf(r *http.Request) string {
 	if err != nil {
 		return ""
 	}
-	token, _ := url.QueryUnescape(cookie.Value) // One that is garbled is unknown.
+	token, _ := url.QueryUnescape(cookie.Value) // A garbled token counts as no token.
 	return token
 }
 
-// setToken keeps a token until the browser closes, out of the reach of scripts and of the API's own routes.
+// setToken keeps a token until the browser closes, out of the reach of scripts and of the API's own routes. An empty token signs out.
 func setToken(w http.ResponseWriter, r *http.Request, token string) {
-	cookie := &http.Cookie{Name: cookieName, Value: url.QueryEscape(token), Path: Root, HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	// The origin also tells of TLS that a load balancer has ended.
-	if cookie.Secure = r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https:"); token == "" {
+	// Behind a load balancer that ends TLS, only the origin shows that the browser uses TLS.
+	usesTLS := r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https:")
+	cookie := &http.Cookie{
+		Name:     cookieName,
+		Value:    url.QueryEscape(token),
+		Path:     Root,
+		HttpOnly: true,
+		Secure:   usesTLS,
+		SameSite: http.SameSiteLaxMode,
+	}
+	if token == "" {
 		cookie.MaxAge = -1
 	}
 	http.SetCookie(w, cookie)
+}
+
+// redirectUnauthorized sends a viewer without a token to the sign-in page.
+// A viewer with a bad token first tries the same page without it, because this server may need no token.
+func redirectUnauthorized(w http.ResponseWriter, r *http.Request) {
+	if tokenOf(r) == "" {
+		http.Redirect(w, r, Root+"sign-in?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
+		return
+	}
+	setToken(w, r, "")
+	http.Redirect(w, r, r.URL.RequestURI(), http.StatusSeeOther)
 }
 
 func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
@@ -37,8 +53,10 @@ func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 	if !strings.HasPrefix(form.Next, Root) || strings.Contains(form.Next, "..") {
 		form.Next = Root
 	}
-	if token := strings.TrimSpace(r.PostFormValue("token")); r.Method == http.MethodPost {
-		_, err := get[api.Grant](visit{r, client.Over(&inProcess{api: d.api}, token)}, "/caller", nil)
+
+	if r.Method == http.MethodPost {
+		token := strings.TrimSpace(r.PostFormValue("token"))
+		_, err := client.NewWithTransport(&inProcessTransport{api: d.api}, token).Caller(r.Context())
 		if err == nil {
 			setToken(w, r, token)
 			http.Redirect(w, r, form.Next, http.StatusSeeOther)
@@ -56,24 +74,5 @@ func signOut(w http.ResponseWriter, r *http.Request) {
 
 // events is /events for a browser, which cannot put a token into that request.
 func (d *dashboard) events(w http.ResponseWriter, r *http.Request) {
-	call := r.Clone(r.Context())
-	call.URL = &url.URL{Path: "/events"}
-	call.Header.Set("Authorization", "Bearer "+tokenOf(r))
-	d.api.ServeHTTP(w, call)
-}
-
-// inProcess is the way to the API for one page.
-type inProcess struct {
-	api   http.Handler
-	stale bool // Some reply was marked so.
-}
-
-func (p *inProcess) RoundTrip(call *http.Request) (*http.Response, error) {
-	reply, served := httptest.NewRecorder(), call.Clone(context.WithValue(call.Context(), http.ServerContextKey, nil))
-	if served.Body == nil {
-		served.Body = http.NoBody
-	}
-	p.api.ServeHTTP(reply, served)
-	p.stale = p.stale || reply.Header().Get(api.StaleHeader) != ""
-	return reply.Result(), nil
+	d.api.ServeHTTP(w, client.EventsRequest(r, tokenOf(r)))
 }

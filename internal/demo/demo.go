@@ -70,21 +70,31 @@ func Run(ctx context.Context, o Options) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return Backend(running, "blue", o.address(bluePort)) })
 	group.Go(func() error { return Backend(running, "green", o.address(greenPort)) })
-	group.Go(func() error {
-		return server.Run(running, server.Options{
-			Config: &api.File{Name: "controlplane.yaml", Data: o.config()}, Data: data, Retention: control.DefaultRetention, EmptyGracePeriod: discovery.DefaultEmptyGracePeriod,
-			HTTP: o.address(apiPort), XDS: o.address(xdsPort), Version: o.Version, Log: o.Log,
-		})
-	})
+	group.Go(func() error { return server.Run(running, o.serverOptions(data)) })
 	group.Go(func() error { return o.runEnvoy(running, envoy) })
 	group.Go(func() error { return o.announce(running) })
-	if err := group.Wait(); ctx.Err() == nil {
-		return err
+
+	err = group.Wait()
+	if ctx.Err() != nil {
+		return nil // The user has stopped the demo.
 	}
-	return nil
+	return err
 }
 
-// config is the lab's, moved to loopback and by the offset.
+func (o Options) serverOptions(dataDir string) server.Options {
+	return server.Options{
+		Config:           &api.File{Name: "controlplane.yaml", Data: o.config()},
+		Data:             dataDir,
+		Retention:        control.DefaultRetention,
+		EmptyGracePeriod: discovery.DefaultEmptyGracePeriod,
+		HTTP:             o.address(apiPort),
+		XDS:              o.address(xdsPort),
+		Version:          o.Version,
+		Log:              o.Log,
+	}
+}
+
+// config returns the lab's config, on loopback and with the offset added to each port.
 func (o Options) config() []byte {
 	config := regexp.MustCompile(`:\d+`).ReplaceAllStringFunc(lab.Config, func(port string) string {
 		number, _ := strconv.Atoi(port[1:])
@@ -99,16 +109,10 @@ func (o Options) announce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for {
-		_, err := client.Get[release.Release](ctx, c, "/releases/v1", api.Waiting{Wait: release.Verified})
-		if err == nil {
-			break
-		}
-		if _, starting := errors.AsType[*client.LinkError](err); !starting || ctx.Err() != nil {
-			return fmt.Errorf("the demo did not come up: %s", err.Error())
-		}
-		time.Sleep(20 * time.Millisecond)
+	if err := awaitFirstRelease(ctx, c); err != nil {
+		return err
 	}
+
 	_, err = fmt.Fprintf(o.Out, `
 The demo is up, and blue is live. In another terminal:
 
@@ -121,6 +125,21 @@ Ctrl-C stops everything.
 
 `, o.address(trafficPort), o.address(apiPort), o.address(adminPort))
 	return err
+}
+
+func awaitFirstRelease(ctx context.Context, c *client.Client) error {
+	for {
+		_, err := c.Release(ctx, "v1", api.GetRelease{Waiting: api.Waiting{Wait: release.Verified}})
+		if err == nil {
+			return nil
+		}
+
+		_, stillStarting := errors.AsType[*client.ConnectionError](err)
+		if !stillStarting || ctx.Err() != nil {
+			return fmt.Errorf("the demo did not come up: %s", err.Error())
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 // Backend answers every request with its name, until ctx ends.

@@ -19,15 +19,24 @@ func findEnvoy(name string) (string, error) {
 	return path, nil
 }
 
-// runEnvoy runs the lab's proxy until ctx ends. Its stopping by itself is an error.
+// runEnvoy runs the lab's proxy until ctx ends. If Envoy stops by itself, that is an error.
 func (o Options) runEnvoy(ctx context.Context, path string) error {
 	bootstrap, err := snapshot.Bootstrap{
-		Node: "envoy-book", Group: "default", XDS: []string{o.address(xdsPort)}, Admin: o.address(adminPort), StatsInterval: snapshot.DefaultStatsInterval,
+		Node:          "envoy-book",
+		Group:         "default",
+		XDS:           []string{o.address(xdsPort)},
+		Admin:         o.address(adminPort),
+		StatsInterval: snapshot.DefaultStatsInterval,
 	}.YAML()
 	if err != nil {
 		return err
 	}
-	envoy := exec.CommandContext(ctx, path, "--config-yaml", string(bootstrap), "--concurrency", "1", "--disable-hot-restart", "--log-level", "error")
-	envoy.Stdout, envoy.Stderr = os.Stderr, os.Stderr
-	return fmt.Errorf("%s stopped (%w); check that it is Envoy 1.36 or later, and its output above", path, cmp.Or(envoy.Run(), errors.New("exit status 0")))
+
+	args := []string{"--config-yaml", string(bootstrap), "--concurrency", "1", "--disable-hot-restart", "--log-level", "error"}
+	envoy := exec.CommandContext(ctx, path, args...)
+	envoy.Stdout = os.Stderr
+	envoy.Stderr = os.Stderr
+
+	cause := cmp.Or(envoy.Run(), errors.New("exit status 0"))
+	return fmt.Errorf("%s stopped (%w); check that it is Envoy 1.36 or later, and its output above", path, cause)
 }
