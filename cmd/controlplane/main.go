@@ -2,7 +2,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -30,6 +29,12 @@ var stamp string
 
 // version is the tag or commit that Go stamped into the binary.
 func version() string {
-	info, _ := debug.ReadBuildInfo()
-	return cmp.Or(stamp, cmp.Or(info, &debug.BuildInfo{}).Main.Version)
+	if stamp != "" {
+		return stamp
+	}
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return ""
+	}
+	return info.Main.Version
 }

@@ -18,9 +18,9 @@ import (
 	"example.com/controlplane/internal/standby"
 )
 
-// linkFlags adds the flags that say how a proxy, or its standby, reaches the
-// server. It returns what checks and completes them once they are read.
-func linkFlags(cmd *cobra.Command, o *snapshot.Bootstrap) func() error {
+// xdsClientFlags adds the flags that say how a proxy, or its standby, reaches the server.
+// Call the function that it returns after the flags are parsed: it checks and completes them.
+func xdsClientFlags(cmd *cobra.Command, o *snapshot.Bootstrap) func() error {
 	flags := cmd.Flags()
 	flags.StringVar(&o.Group, "group", "default", "the proxy's `GROUP`")
 	flags.StringSliceVar(&o.XDS, "xds", []string{defaultXDS}, "the server's xDS `ADDR`, or each replica's")
@@ -34,64 +34,79 @@ func linkFlags(cmd *cobra.Command, o *snapshot.Bootstrap) func() error {
 	flags.StringVar(&o.Client.Key, "key", "", "its key `FILE`")
 	cmd.MarkFlagsRequiredTogether("cert", "key")
 	cmd.MarkFlagsMutuallyExclusive("token", "token-file")
-	return func() error {
-		if *tokenFile != "" {
-			token, err := os.ReadFile(*tokenFile)
-			if err != nil {
-				return api.BadRequest.Errorf("--token-file: %v", err)
-			}
-			o.Token = strings.TrimPrefix(string(token), "\ufeff")
+	return func() error { return completeXDSClient(o, *tokenFile) }
+}
+
+func completeXDSClient(o *snapshot.Bootstrap, tokenFile string) error {
+	if tokenFile != "" {
+		token, err := os.ReadFile(tokenFile)
+		if err != nil {
+			return api.BadRequest.Errorf("--token-file: %v", err)
 		}
-		o.Token, o.TLS = strings.TrimSpace(o.Token), o.TLS || o.CA != "" || o.Client.Cert != "" || o.ServerName != ""
-		if len(o.XDS) == 0 {
-			return api.BadRequest.Errorf("--xds needs an address like %s", defaultXDS)
-		}
-		for i, address := range o.XDS {
-			o.XDS[i] = strings.TrimSpace(address)
-			if _, _, err := net.SplitHostPort(o.XDS[i]); err != nil {
-				return api.BadRequest.Errorf("--xds %q is not host:port", address)
-			}
-		}
-		if !spec.ValidName(o.Group) {
-			return api.BadRequest.Errorf("--group %q is not a name; %s", o.Group, spec.NameRule)
-		}
-		return nil
+		o.Token = strings.TrimPrefix(string(token), "\ufeff")
 	}
+	o.Token = strings.TrimSpace(o.Token)
+
+	if o.CA != "" || o.Client.Cert != "" || o.ServerName != "" {
+		o.TLS = true
+	}
+
+	if len(o.XDS) == 0 {
+		return api.BadRequest.Errorf("--xds needs an address like %s", defaultXDS)
+	}
+	for i, address := range o.XDS {
+		o.XDS[i] = strings.TrimSpace(address)
+		if _, _, err := net.SplitHostPort(o.XDS[i]); err != nil {
+			return api.BadRequest.Errorf("--xds %q is not host:port", address)
+		}
+	}
+	if !spec.ValidName(o.Group) {
+		return api.BadRequest.Errorf("--group %q is not a name; %s", o.Group, spec.NameRule)
+	}
+	return nil
 }
 
 func bootstrapCommand() *cobra.Command {
 	var o snapshot.Bootstrap
 	cmd := &cobra.Command{
-		Use: "bootstrap --node ID", Short: "Print the file that an Envoy starts from", GroupID: cli.Setup, Args: cobra.NoArgs,
+		Use:     "bootstrap --node ID",
+		Short:   "Print the file that an Envoy starts from",
+		GroupID: cli.Setup,
+		Args:    cobra.NoArgs,
 		Long:    "Print the file that an Envoy starts from. The paths of --ca, --cert and --key are the proxy's.",
 		Example: "  controlplane bootstrap --node edge-1 > envoy.yaml && envoy -c envoy.yaml",
 	}
 	cmd.Flags().StringVar(&o.Node, "node", "", "the proxy's `ID`; each needs its own")
 	cmd.Flags().StringVar(&o.Admin, "admin", "127.0.0.1:19901", "the `ADDR` of Envoy's admin, which has no password: keep it private")
 	cmd.Flags().StringVar(&o.Standby, "standby", "", "the `ADDR` of a standby, as host:port or unix:PATH")
-	cmd.Flags().DurationVar(&o.StatsInterval, "stats-interval", snapshot.DefaultStatsInterval, "how often Envoy sends its figures for guards and drains; 0 leaves them to its admin")
-	cmd.Flags().BoolVar(&o.AllStats, "all-stats", false, "keep all of Envoy's stats for each cluster, which makes those messages several times larger")
+	cmd.Flags().DurationVar(&o.StatsInterval, "stats-interval", snapshot.DefaultStatsInterval,
+		"how often Envoy sends its figures for guards and drains; 0 leaves them to its admin")
+	cmd.Flags().BoolVar(&o.AllStats, "all-stats", false,
+		"keep all of Envoy's stats for each cluster, which makes those messages several times larger")
 	output := cmd.Flags().StringP("output", "o", "", "write it to this `FILE`, where there is no shell to redirect it")
 	forClient := cmd.Flags().Bool("grpc", false, "print the JSON file of a proxyless gRPC client instead, for $GRPC_XDS_BOOTSTRAP")
-	completeLink := linkFlags(cmd, &o)
+	completeFlags := xdsClientFlags(cmd, &o)
 	for _, envoyOnly := range []string{"admin", "standby", "token", "token-file", "server-name", "stats-interval", "all-stats"} {
 		cmd.MarkFlagsMutuallyExclusive("grpc", envoyOnly)
 	}
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := completeLink(); err != nil {
+		if err := completeFlags(); err != nil {
 			return err
 		}
 		if o.Node == "" {
 			return api.BadRequest.Errorf("--node is required: the proxy's own name, such as its host name")
 		}
-		if every := o.StatsInterval; every != 0 && (every < time.Second/4 || every > time.Minute) {
+		intervalInRange := o.StatsInterval >= time.Second/4 && o.StatsInterval <= time.Minute
+		if o.StatsInterval != 0 && !intervalInRange {
 			return api.BadRequest.Errorf("--stats-interval must be from 250ms to 1m, or 0")
 		}
-		write := o.YAML
+
+		encode := o.YAML
 		if *forClient {
-			write = o.ClientJSON
+			encode = o.ClientJSON
 		}
-		text, err := write()
+		text, err := encode()
 		if err != nil {
 			return api.BadRequest.Errorf("%v", err)
 		}
@@ -105,25 +120,31 @@ func bootstrapCommand() *cobra.Command {
 }
 
 func standbyCommand() *cobra.Command {
-	var link snapshot.Bootstrap
+	var upstream snapshot.Bootstrap
 	cmd := &cobra.Command{
-		Use: "standby --dir DIR --listen ADDR", Short: "Beside a proxy: serve a local copy while the server is down", GroupID: cli.Setup, Args: cobra.NoArgs,
+		Use:     "standby --dir DIR --listen ADDR",
+		Short:   "Beside a proxy: serve a local copy while the server is down",
+		GroupID: cli.Setup,
+		Args:    cobra.NoArgs,
 		Long: `Keep a copy of a group's last proven config, and serve it to a proxy that starts while
 the server is down. Give that proxy the same address in "bootstrap --standby".`,
 	}
 	dir := cmd.Flags().String("dir", "", "the `DIR` for the copy, which holds the group's private keys")
 	address := cmd.Flags().String("listen", "", "a loopback `ADDR`, or unix:PATH")
-	completeLink, newLog := linkFlags(cmd, &link), logFlags(cmd)
-	_, _ = cmd.MarkFlagRequired("dir"), cmd.MarkFlagRequired("listen") // They fail only for a name that is no flag.
+	completeFlags := xdsClientFlags(cmd, &upstream)
+	newLog := logFlags(cmd)
+	_ = cmd.MarkFlagRequired("dir") // It fails only for a name that is no flag.
+	_ = cmd.MarkFlagRequired("listen")
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if err := completeLink(); err != nil {
+		if err := completeFlags(); err != nil {
 			return err
 		}
-		o := standby.Options{Group: link.Group, Dir: *dir, Servers: link.XDS, Token: link.Token}
+		o := standby.Options{Group: upstream.Group, Dir: *dir, Servers: upstream.XDS, Token: upstream.Token}
 		if o.Log, err = newLog(); err != nil {
 			return err
 		}
-		if o.TLS, err = linkTLS(link); err != nil {
+		if o.TLS, err = upstreamTLS(upstream); err != nil {
 			return err
 		}
 		listener, err := listenLocally(*address)
@@ -136,15 +157,15 @@ the server is down. Give that proxy the same address in "bootstrap --standby".`,
 	return cmd
 }
 
-func linkTLS(link snapshot.Bootstrap) (*tls.Config, error) {
-	if !link.TLS {
+func upstreamTLS(upstream snapshot.Bootstrap) (*tls.Config, error) {
+	if !upstream.TLS {
 		return nil, nil
 	}
-	config, err := certs.Client(link.CA, link.Client)
+	config, err := certs.Client(upstream.CA, upstream.Client)
 	if err != nil {
 		return nil, api.BadRequest.Errorf("%v", err)
 	}
-	config.ServerName = link.ServerName
+	config.ServerName = upstream.ServerName
 	return config, nil
 }
 
@@ -153,14 +174,24 @@ func listenLocally(address string) (net.Listener, error) {
 	path, isSocket := strings.CutPrefix(address, "unix:")
 	if !isSocket {
 		if !server.IsLoopback(address) {
-			return nil, api.BadRequest.Errorf("--listen %q must be on loopback, like 127.0.0.1:18001, or be unix:PATH: a standby hands out private keys", address)
+			return nil, api.BadRequest.Errorf(
+				"--listen %q must be on loopback, like 127.0.0.1:18001, or be unix:PATH: a standby hands out private keys", address)
 		}
 		return server.Listen("tcp", address, "--listen")
 	}
+
+	removeStaleSocket(path)
+	return server.Listen("unix", path, "--listen")
+}
+
+// removeStaleSocket removes the socket that a killed standby has left. It leaves a socket in use, and any other file, alone.
+func removeStaleSocket(path string) {
 	if conn, err := net.Dial("unix", path); err == nil {
 		_ = conn.Close()
-	} else if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSocket {
-		_ = os.Remove(path) // A standby that was killed left it. Listen tells of a failure.
+		return
 	}
-	return server.Listen("unix", path, "--listen")
+	info, err := os.Lstat(path)
+	if err == nil && info.Mode().Type() == os.ModeSocket {
+		_ = os.Remove(path) // If this fails, listening fails too, and says why.
+	}
 }

@@ -23,7 +23,10 @@ const defaultXDS = "127.0.0.1:18000"
 func serveCommand() *cobra.Command {
 	o := server.Options{Version: version()}
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Run the control plane", GroupID: cli.Setup, Args: cobra.NoArgs,
+		Use:     "serve",
+		Short:   "Run the control plane",
+		GroupID: cli.Setup,
+		Args:    cobra.NoArgs,
 		Long: `Run the control plane. Each flag can also be set as CONTROLPLANE_<FLAG>.
 
 --config is applied to an empty store, and again when the file has changed. Once a
@@ -53,7 +56,8 @@ With --etcd, this is one of any number of replicas, each of which takes every ca
 	flags.StringVar(&o.AdminToken, "admin-token", "", "an admin's `TOKEN` that is not stored; best set as a variable")
 	flags.BoolVar(&o.Insecure, "insecure", false, "allow ports beyond loopback with no credentials")
 	flags.StringSliceVar(&o.AllowedHosts, "allowed-hosts", nil, "further `NAMES` that the API answers to while it has no tokens")
-	flags.DurationVar(&o.EmptyGracePeriod, "doubt-empty", discovery.DefaultEmptyGracePeriod, "how long a source must list no instance before that is believed")
+	flags.DurationVar(&o.EmptyGracePeriod, "doubt-empty", discovery.DefaultEmptyGracePeriod,
+		"how long a source must list no instance before that is believed")
 	flags.StringSliceVar(&o.DNS, "dns", nil, "the DNS `SERVERS` for backends, as IP:port (default: those of /etc/resolv.conf)")
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default: as kubectl finds it, or the pod's own account)")
 	newLog := logFlags(cmd)
@@ -66,7 +70,9 @@ With --etcd, this is one of any number of replicas, each of which takes every ca
 		if err := checkStore(); err != nil {
 			return err
 		}
-		if o.Certs = cmp.Or(o.Certs, filepath.Dir(*config)); *config != "" {
+
+		o.Certs = cmp.Or(o.Certs, filepath.Dir(*config))
+		if *config != "" {
 			file, err := cli.ReadFile(*config)
 			if err != nil {
 				return err
@@ -78,7 +84,7 @@ With --etcd, this is one of any number of replicas, each of which takes every ca
 	return cmd
 }
 
-// storeFlags adds the flags that say where the state is kept. It returns what checks them once they are read.
+// storeFlags adds the flags that say where the state is kept. The function that it returns checks them after parsing.
 func storeFlags(cmd *cobra.Command, dir *string, etcd *server.Etcd) func() error {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.StringVar(dir, "data", "data", "the database's `DIR`")
@@ -92,8 +98,9 @@ func storeFlags(cmd *cobra.Command, dir *string, etcd *server.Etcd) func() error
 	flags.VisitAll(cli.FromEnvironment)
 	cmd.Flags().AddFlagSet(flags)
 	return func() (err error) {
+		onEtcd := len(etcd.URLs) > 0
 		flags.VisitAll(func(flag *pflag.Flag) {
-			switch onEtcd := len(etcd.URLs) > 0; {
+			switch {
 			case flag.Changed && onEtcd && flag.Name == "data":
 				err = api.BadRequest.Errorf("--data and --etcd each name a store; give one, and check the CONTROLPLANE_ variables")
 			case flag.Changed && !onEtcd && flag.Name != "data":
@@ -104,7 +111,7 @@ func storeFlags(cmd *cobra.Command, dir *string, etcd *server.Etcd) func() error
 	}
 }
 
-// logFlags adds the flags for logs, and returns what makes the logger once they are read.
+// logFlags adds the flags for logs, and returns a function that makes the logger after parsing.
 func logFlags(cmd *cobra.Command) func() (*slog.Logger, error) {
 	format := cmd.Flags().String("log-format", "text", "`FORMAT` of the log: text or json")
 	name := cmd.Flags().String("log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
@@ -113,7 +120,9 @@ func logFlags(cmd *cobra.Command) func() (*slog.Logger, error) {
 		if level.UnmarshalText([]byte(*name)) != nil {
 			return nil, api.BadRequest.Errorf("--log-level %q is unknown; valid: debug, info, warn, error", *name)
 		}
-		switch options := (&slog.HandlerOptions{Level: level}); strings.ToLower(*format) {
+
+		options := &slog.HandlerOptions{Level: level}
+		switch strings.ToLower(*format) {
 		case "text":
 			return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
 		case "json":

@@ -38,7 +38,7 @@ type Policy struct {
 }
 
 // Record is a stored token. A secret is 130 random bits, so a plain hash protects it.
-// A revoked one stays, so that revoking the last does not open the port to all.
+// A revoked token stays stored, so that revoking the last token does not open the port to everyone.
 type Record struct {
 	api.Token
 	Hash string `json:"hash"`
@@ -48,14 +48,16 @@ type Record struct {
 type Keyring struct {
 	policy Policy
 
-	changing sync.Mutex // Makes changes take turns, so that no check waits for the store. It guards the next field.
-	store    *store.Store
+	// writeMu is held during a change, and guards store. Checks take only mu, so they never wait for the store.
+	writeMu sync.Mutex
+	store   *store.Store
 
 	mu      sync.RWMutex
 	records []Record // In order of name.
 	byHash  map[string]api.Token
-	// Once a port has had a token, it needs one.
-	guardsAPI, guardsXDS bool
+	// Once a port has had a token, the port always needs one.
+	guardsAPI bool
+	guardsXDS bool
 }
 
 // New returns a keyring that has no stored token yet.
@@ -67,8 +69,8 @@ func New(policy Policy) *Keyring {
 
 // Load reads the tokens from a store, which takes the changes from now on.
 func (k *Keyring) Load(s *store.Store) error {
-	k.changing.Lock()
-	defer k.changing.Unlock()
+	k.writeMu.Lock()
+	defer k.writeMu.Unlock()
 	var records []Record
 	if err := s.Get(storeKey, &records); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
@@ -89,12 +91,18 @@ func (k *Keyring) Records() []Record {
 func (k *Keyring) Adopt(records []Record) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.records, k.byHash = records, map[string]api.Token{}
-	k.guardsAPI, k.guardsXDS = k.policy.AdminToken != "", k.policy.ProxiesNeedCredentials
+
+	k.records = records
+	k.byHash = map[string]api.Token{}
+	k.guardsAPI = k.policy.AdminToken != ""
+	k.guardsXDS = k.policy.ProxiesNeedCredentials
 	for _, r := range records {
 		k.byHash[r.Hash] = r.Token
-		k.guardsAPI = k.guardsAPI || r.Role != api.Proxy
-		k.guardsXDS = k.guardsXDS || r.Role == api.Proxy
+		if r.Role == api.Proxy {
+			k.guardsXDS = true
+		} else {
+			k.guardsAPI = true
+		}
 	}
 	if k.policy.AdminToken != "" {
 		k.byHash[hash(k.policy.AdminToken)] = api.Token{Grant: operator}
@@ -111,27 +119,47 @@ func (k *Keyring) Create(grant api.Grant) (api.Token, error) {
 	if err := validate(grant); err != nil {
 		return api.Token{}, err
 	}
-	k.changing.Lock()
-	defer k.changing.Unlock()
+	k.writeMu.Lock()
+	defer k.writeMu.Unlock()
+
 	records := slices.Clone(k.Records())
+	if err := k.checkConflicts(records, grant); err != nil {
+		return api.Token{}, err
+	}
+
 	token := api.Token{Grant: grant, CreatedAt: time.Now().UTC()}
 	secret := "cp_" + rand.Text()
-	switch i, exists := find(records, grant.Name); {
-	case exists && records[i].RevokedAt == nil:
-		return api.Token{}, api.Conflict.Errorf("a token named %s exists; revoke it first, or choose another name", grant.Name)
-	case exists && (records[i].Role == api.Proxy) != (grant.Role == api.Proxy):
-		return api.Token{}, api.Conflict.Errorf("%s was the name of a token for the other port; choose another name", grant.Name)
-	case !k.GuardsAPI() && grant.Has(api.Reader) && !grant.Has(api.Admin):
-		return api.Token{}, api.Conflict.Errorf("the first token makes the API ask for tokens, which would lock you out; create one with the role admin first")
-	case exists:
-		records[i] = Record{token, hash(secret)}
-	case len(records) >= maxTokens:
-		return api.Token{}, api.Conflict.Errorf("there are %d tokens, which is the limit; reuse the name of a revoked one", maxTokens)
-	default:
-		records = slices.Insert(records, i, Record{token, hash(secret)})
+	record := Record{Token: token, Hash: hash(secret)}
+	if i, exists := find(records, grant.Name); exists {
+		records[i] = record
+	} else {
+		records = slices.Insert(records, i, record)
 	}
+	if err := k.save(records); err != nil {
+		return api.Token{}, err
+	}
+
 	token.Secret = secret
-	return token, k.save(records)
+	return token, nil
+}
+
+// checkConflicts returns an error if the tokens that exist rule out a new token.
+func (k *Keyring) checkConflicts(records []Record, grant api.Grant) error {
+	i, exists := find(records, grant.Name)
+	forProxy := grant.Role == api.Proxy
+	switch {
+	case exists && records[i].RevokedAt == nil:
+		return api.Conflict.Errorf("a token named %s exists; revoke it first, or choose another name", grant.Name)
+	case exists && (records[i].Role == api.Proxy) != forProxy:
+		// Replacing the revoked record could leave its port with no token, and so open.
+		return api.Conflict.Errorf("%s was the name of a token for the other port; choose another name", grant.Name)
+	case !k.GuardsAPI() && !forProxy && grant.Role != api.Admin:
+		return api.Conflict.Errorf(
+			"the first token makes the API ask for tokens, which would lock you out; create one with the role admin first")
+	case !exists && len(records) >= maxTokens:
+		return api.Conflict.Errorf("there are %d tokens, which is the limit; reuse the name of a revoked one", maxTokens)
+	}
+	return nil
 }
 
 func validate(grant api.Grant) error {
@@ -155,8 +183,8 @@ func validate(grant api.Grant) error {
 
 // Revoke ends a token. Revoking it again changes nothing.
 func (k *Keyring) Revoke(name string) (api.Token, error) {
-	k.changing.Lock()
-	defer k.changing.Unlock()
+	k.writeMu.Lock()
+	defer k.writeMu.Unlock()
 	records := slices.Clone(k.Records())
 	i, exists := find(records, name)
 	if !exists {
@@ -165,9 +193,11 @@ func (k *Keyring) Revoke(name string) (api.Token, error) {
 	if records[i].RevokedAt != nil {
 		return records[i].Token, nil
 	}
+
 	records[i].RevokedAt = new(time.Now().UTC())
 	isAdmin := func(r Record) bool { return r.Role == api.Admin && r.RevokedAt == nil }
-	if records[i].Role == api.Admin && k.policy.AdminToken == "" && !slices.ContainsFunc(records, isAdmin) {
+	anAdminRemains := k.policy.AdminToken != "" || slices.ContainsFunc(records, isAdmin)
+	if records[i].Role == api.Admin && !anAdminRemains {
 		return api.Token{}, api.Conflict.Errorf("%s is the last admin token; create another first", records[i].Name)
 	}
 	return records[i].Token, k.save(records)
@@ -189,7 +219,8 @@ func find(records []Record, name string) (int, bool) {
 }
 
 func (k *Keyring) save(records []Record) error {
-	switch err := k.store.Put(store.Batch{storeKey: records}); {
+	err := k.store.Put(store.Batch{storeKey: records})
+	switch {
 	case errors.Is(err, store.ErrUnknown):
 		return api.OutcomeUnknown.Errorf(`%v; "controlplane token list" shows whether it took effect`, err)
 	case err != nil:

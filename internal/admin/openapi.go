@@ -48,6 +48,7 @@ func schemaName(t reflect.Type, hint string) string {
 }
 
 func (op operation) describe(schemas huma.Registry) *huma.Operation {
+	problem := describeContent(schemas, "application/problem+json", reflect.TypeFor[api.Problem]())
 	description := &huma.Operation{
 		Method:      op.method,
 		Path:        op.path,
@@ -55,7 +56,7 @@ func (op operation) describe(schemas huma.Registry) *huma.Operation {
 		OperationID: huma.GenerateOperationID(op.method, op.path, none{}),
 		Responses: map[string]*huma.Response{
 			"200":     {Description: "OK", Content: describeContent(schemas, op.contentType, op.reply)},
-			"default": {Description: "A problem", Content: describeContent(schemas, "application/problem+json", reflect.TypeFor[api.Problem]())},
+			"default": {Description: "A problem", Content: problem},
 		},
 	}
 	if op.role != anyone {

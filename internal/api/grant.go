@@ -12,9 +12,11 @@ func (g Grant) Has(role Role) bool {
 }
 
 // MayMove reports whether the grant allows moving a service's traffic.
-func (g Grant) MayMove(service string) bool { return g.Has(Releaser) && g.Covers(service) }
+func (g Grant) MayMove(service string) bool {
+	return g.Has(Releaser) && g.Covers(service)
+}
 
-// Covers reports whether the grant is not limited to other services.
+// Covers reports whether the grant applies to a service. A grant that lists no service applies to all.
 func (g Grant) Covers(service string) bool {
 	return len(g.Services) == 0 || slices.ContainsFunc(g.Services, func(name string) bool { return strings.EqualFold(name, service) })
 }

@@ -84,7 +84,7 @@ type Apply struct {
 	Options
 }
 
-// Page is the parameters of a list.
+// Page is the parameters of a call that returns a list.
 type Page struct {
 	Limit int    `json:"limit,omitempty" doc:"The most items to return. Default: 100; at most 10000."`
 	Next  string `json:"next,omitempty" doc:"The next of the previous page."`

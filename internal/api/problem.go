@@ -103,5 +103,11 @@ func (c Code) Status() int {
 
 // Errorf returns a problem with this code.
 func (c Code) Errorf(format string, args ...any) *Problem {
-	return &Problem{Type: "about:blank", Title: http.StatusText(c.Status()), Status: c.Status(), Code: c, Detail: fmt.Sprintf(format, args...)}
+	return &Problem{
+		Type:   "about:blank",
+		Title:  http.StatusText(c.Status()),
+		Status: c.Status(),
+		Code:   c,
+		Detail: fmt.Sprintf(format, args...),
+	}
 }

@@ -102,7 +102,7 @@ type NodeTraffic struct {
 	Problem  string             `json:"problem,omitempty" doc:"Why it is unknown."`
 }
 
-// Figures is what one backend has served. Each try of a request counts.
+// Figures is the metrics of one backend. Each try of a request counts.
 type Figures struct {
 	Requests  int64         `json:"requests"`
 	PerSecond float64       `json:"per_second"`
@@ -115,12 +115,15 @@ type Figures struct {
 
 // Unreached returns the problem of a wait for a rollout that is not in the wanted phase.
 func Unreached(r rollout.Rollout) *Problem {
-	problem := WaitRanOut.Errorf("the wait ran out, and the %s of %s goes on at %d%%; it is %s: %s", r.Kind, r.Backend, r.Weight, r.Phase, r.Reason)
+	var problem *Problem
 	switch r.Phase {
 	case rollout.RolledBack:
 		problem = RolloutFailed.Errorf("%s of %s was rolled back by %s, which is proven: %s", r.Backend, r.Service, r.Release(), r.Reason)
 	case rollout.Failed:
 		problem = RolloutFailed.Errorf("the %s of %s in %s failed: %s", r.Kind, r.Backend, r.Service, r.Reason)
+	default:
+		problem = WaitRanOut.Errorf("the wait ran out, and the %s of %s goes on at %d%%; it is %s: %s",
+			r.Kind, r.Backend, r.Weight, r.Phase, r.Reason)
 	}
 	problem.Rollout = &r
 	return problem

@@ -14,10 +14,14 @@ import (
 
 func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "backup [FILE]", Short: "Save the state, the history and the tokens' hashes", GroupID: Operate, Args: cobra.MaximumNArgs(1),
+		Use:     "backup [FILE]",
+		Short:   "Save the state, the history and the tokens' hashes",
+		GroupID: Operate,
+		Args:    cobra.MaximumNArgs(1),
 		Long: `Save the state, the history and the tokens' hashes, while the server runs. With no
 FILE, or with -, it goes to the standard output. It holds no private key.`,
 	}
+
 	return remote(cmd, func(s session) error {
 		name := s.arg()
 		piped := name == "" || name == "-"

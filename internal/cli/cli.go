@@ -107,8 +107,13 @@ func readEnvironment(flags *pflag.FlagSet) error {
 }
 
 func versionCommand(version string) *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+	}
 	out := newOutput(cmd)
+
 	cmd.RunE = func(*cobra.Command, []string) error {
 		return out.show(map[string]string{"version": version}, func() { out.linef("controlplane %s", version) })
 	}

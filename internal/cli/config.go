@@ -45,8 +45,14 @@ func ReadFile(name string) (api.File, error) {
 }
 
 func initCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "init", Short: "Write a commented starting config", GroupID: Config, Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "init",
+		Short:   "Write a commented starting config",
+		GroupID: Config,
+		Args:    cobra.NoArgs,
+	}
 	name := FileFlag(cmd)
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *name == "-" {
 			_, err := cmd.OutOrStdout().Write(starter)
@@ -76,8 +82,14 @@ func writeStarter(name string) error {
 }
 
 func diffCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "diff", Short: "Say what applying a config would change", GroupID: Config, Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "diff",
+		Short:   "Say what applying a config would change",
+		GroupID: Config,
+		Args:    cobra.NoArgs,
+	}
 	name := FileFlag(cmd)
+
 	return remote(cmd, func(s session) error {
 		file, err := ReadFile(*name)
 		if err != nil {
@@ -105,7 +117,10 @@ func diffCommand() *cobra.Command {
 func applyCommand() *cobra.Command {
 	var p api.Apply
 	cmd := &cobra.Command{
-		Use: "apply", Short: "Apply a config, and wait for the proof", GroupID: Config, Args: cobra.NoArgs,
+		Use:     "apply",
+		Short:   "Apply a config, and wait for the proof",
+		GroupID: Config,
+		Args:    cobra.NoArgs,
 		Long: `Apply a config, and wait for the proof. An apply never moves traffic between
 backends. Unchanged content makes no release. "rollback --of" undoes it.`,
 	}
@@ -127,7 +142,13 @@ backends. Unchanged content makes no release. "rollback --of" undoes it.`,
 }
 
 func exportCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "export", Short: "Print the config in force, with its defaults", GroupID: Config, Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "export",
+		Short:   "Print the config in force, with its defaults",
+		GroupID: Config,
+		Args:    cobra.NoArgs,
+	}
+
 	return remote(cmd, func(s session) error {
 		config, err := s.client.Config(s.ctx)
 		if err != nil {
@@ -143,7 +164,10 @@ func exportCommand() *cobra.Command {
 
 func schemaCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema", Short: "Print the config's JSON Schema, for editors", GroupID: Config, Args: cobra.NoArgs,
+		Use:     "schema",
+		Short:   "Print the config's JSON Schema, for editors",
+		GroupID: Config,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			schema, err := api.ConfigSchema()
 			if err != nil {

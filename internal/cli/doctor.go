@@ -12,11 +12,15 @@ import (
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check the installation from end to end, and give a remedy for each fault", GroupID: Operate, Args: cobra.NoArgs,
+		Use:     "doctor",
+		Short:   "Check the installation from end to end, and give a remedy for each fault",
+		GroupID: Operate,
+		Args:    cobra.NoArgs,
 		Long: `Check the server, its store, the proxies, their admin and probe addresses, the sources,
 the certificates and the newest release. It moves no traffic, and asks up to 20 proxies
 of each group. It exits 0 if there is no fault, whatever the warnings, and otherwise 1.`,
 	}
+
 	return remote(cmd, func(s session) error {
 		checkup, err := s.client.Checkup(s.ctx)
 		if err != nil {

@@ -14,13 +14,17 @@ import (
 func drainCommand() *cobra.Command {
 	var p api.AwaitDrain
 	cmd := &cobra.Command{
-		Use: "drain [SERVICE]", Short: "Wait until the old backend may be stopped", GroupID: Traffic, Args: cobra.MaximumNArgs(1),
+		Use:     "drain [SERVICE]",
+		Short:   "Wait until the old backend may be stopped",
+		GroupID: Traffic,
+		Args:    cobra.MaximumNArgs(1),
 		Long:    "Wait until every proxy has the new route, and has no request, stream or waiting retry left on the old backend.",
 		Example: "  controlplane switch green && controlplane drain --backend blue && docker stop blue",
 	}
 	cmd.Flags().StringSliceVar(&p.Backends, "backend", nil, "the `BACKEND` that you mean to stop (default: the one that was live before)")
 	cmd.Flags().BoolVar(&p.SkipClients, "skip-clients", false, "leave out proxyless gRPC clients, which report no figures")
 	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait")
+
 	return remote(cmd, func(s session) error {
 		service, err := s.service()
 		if err != nil {
@@ -32,7 +36,8 @@ func drainCommand() *cobra.Command {
 		waiting.clear()
 		if err == nil {
 			return s.show(drain, func() {
-				s.linef("%s of %s is drained, and may be stopped (proxies: %d/%[3]d).", spec.List(drain.Backends), drain.Service, drain.Proxies)
+				s.linef("%s of %s is drained, and may be stopped (proxies: %d/%[3]d).",
+					spec.List(drain.Backends), drain.Service, drain.Proxies)
 			})
 		}
 

@@ -12,7 +12,13 @@ import (
 )
 
 func endpointsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "endpoints [SERVICE]", Short: "Show whether each instance is alive, ready and answering", GroupID: Instances, Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "endpoints [SERVICE]",
+		Short:   "Show whether each instance is alive, ready and answering",
+		GroupID: Instances,
+		Args:    cobra.MaximumNArgs(1),
+	}
+
 	return remote(cmd, func(s session) error {
 		service, err := s.service()
 		if err != nil {
@@ -61,13 +67,17 @@ func (o *output) staleness(service api.Service) {
 
 func awaitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "await serving|retired ADDR", Short: "Wait until every proxy uses an instance, or none does", GroupID: Instances, Args: cobra.ExactArgs(2),
+		Use:     "await serving|retired ADDR",
+		Short:   "Wait until every proxy uses an instance, or none does",
+		GroupID: Instances,
+		Args:    cobra.ExactArgs(2),
 		Long: `Wait until every proxy has ACKed endpoints with the address (serving) or without it
 (retired), and 100 ms more for Envoy's workers. An IP alone means any of its ports.
 It changes nothing, and works with every source.`,
 		Example: "  controlplane await serving 10.0.0.5:8080\n  controlplane await retired \"$POD_IP\"    # as a preStop hook",
 	}
 	timeout := cmd.Flags().Duration("timeout", api.DefaultTimeout, "how long to wait")
+
 	return remote(cmd, func(s session) error {
 		until, address := s.args[0], s.args[1]
 		done, err := s.client.AwaitInstance(s.ctx, address, until, *timeout)

@@ -61,7 +61,13 @@ func printError(cmd *cobra.Command, err error) {
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
 		problem, ok := errors.AsType[*api.Problem](err)
 		if !ok {
-			problem = &api.Problem{Type: "about:blank", Title: "Error", Code: "client_error", Detail: err.Error(), Problems: configProblems(err)}
+			problem = &api.Problem{
+				Type:     "about:blank",
+				Title:    "Error",
+				Code:     "client_error",
+				Detail:   err.Error(),
+				Problems: configProblems(err),
+			}
 		}
 		_ = writeJSON(cmd.OutOrStdout(), problem) // The exit code tells of the first error.
 	}

@@ -11,10 +11,14 @@ import (
 func freezeCommand() *cobra.Command {
 	var p api.Reason
 	cmd := &cobra.Command{
-		Use: "freeze", Short: "Refuse releases until unfreeze", GroupID: Operate, Args: cobra.NoArgs,
-		Long: "Refuse switches, rollbacks and applies until unfreeze. Automatic rollbacks and certificate renewals go on.",
+		Use:     "freeze",
+		Short:   "Refuse releases until unfreeze",
+		GroupID: Operate,
+		Args:    cobra.NoArgs,
+		Long:    "Refuse switches, rollbacks and applies until unfreeze. Automatic rollbacks and certificate renewals go on.",
 	}
 	cmd.Flags().StringVar(&p.Reason, "reason", "", "`TEXT` to tell those who are refused")
+
 	return remote(cmd, func(s session) error {
 		state, err := s.client.Freeze(s.ctx, p)
 		if err != nil {
@@ -25,7 +29,13 @@ func freezeCommand() *cobra.Command {
 }
 
 func unfreezeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "unfreeze", Short: "Allow releases again", GroupID: Operate, Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "unfreeze",
+		Short:   "Allow releases again",
+		GroupID: Operate,
+		Args:    cobra.NoArgs,
+	}
+
 	return remote(cmd, func(s session) error {
 		state, err := s.client.Unfreeze(s.ctx)
 		if err != nil {

@@ -13,9 +13,15 @@ import (
 
 func releasesCommand() *cobra.Command {
 	var p api.ListReleases
-	cmd := &cobra.Command{Use: "releases [SERVICE]", Short: "List the releases, newest first", GroupID: Traffic, Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "releases [SERVICE]",
+		Short:   "List the releases, newest first",
+		GroupID: Traffic,
+		Args:    cobra.MaximumNArgs(1),
+	}
 	cmd.Flags().IntVar(&p.Limit, "limit", 20, "the most releases to list")
 	cmd.Flags().StringVar(&p.Next, "before", "", "list those older than this `VERSION`")
+
 	return remote(cmd, func(s session) error {
 		p.Service = s.arg()
 		page, err := s.client.Releases(s.ctx, p)
@@ -46,10 +52,14 @@ type explanation struct {
 func explainCommand() *cobra.Command {
 	var p api.GetRelease
 	cmd := &cobra.Command{
-		Use: "explain [RELEASE]", Short: "Show a release's evidence, and its first gap", GroupID: Traffic, Args: cobra.MaximumNArgs(1),
-		Long: "Show a release's evidence, and its first gap. Name the release as v7 or by its id; the default is the latest.",
+		Use:     "explain [RELEASE]",
+		Short:   "Show a release's evidence, and its first gap",
+		GroupID: Traffic,
+		Args:    cobra.MaximumNArgs(1),
+		Long:    "Show a release's evidence, and its first gap. Name the release as v7 or by its id; the default is the latest.",
 	}
 	cmd.Flags().StringVar(&p.Service, "service", "", "take the latest release of this `SERVICE`")
+
 	return remote(cmd, func(s session) error {
 		r, err := s.client.Release(s.ctx, cmp.Or(s.arg(), client.Latest), p)
 		if err != nil {

@@ -12,9 +12,22 @@ import (
 )
 
 func nodesCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "nodes", Short: "List the proxies, compare one with its admin, or forget one", GroupID: Traffic, Args: cobra.NoArgs}
-	diff := &cobra.Command{Use: "diff ID", Short: "Compare the desired state with what a proxy's admin shows", Args: cobra.ExactArgs(1)}
-	forget := &cobra.Command{Use: "forget ID", Short: "Take a lost proxy off the roster, so that no release waits for it", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "nodes",
+		Short:   "List the proxies, compare one with its admin, or forget one",
+		GroupID: Traffic,
+		Args:    cobra.NoArgs,
+	}
+	diff := &cobra.Command{
+		Use:   "diff ID",
+		Short: "Compare the desired state with what a proxy's admin shows",
+		Args:  cobra.ExactArgs(1),
+	}
+	forget := &cobra.Command{
+		Use:   "forget ID",
+		Short: "Take a lost proxy off the roster, so that no release waits for it",
+		Args:  cobra.ExactArgs(1),
+	}
 	cmd.AddCommand(remote(diff, diffNode), remote(forget, forgetNode))
 	return remote(cmd, listNodes)
 }

@@ -22,7 +22,8 @@ func releaseFlags(cmd *cobra.Command, o *api.Options) {
 	flags.StringVar(&o.Reason, "reason", "", "`TEXT` to keep in the history")
 	flags.BoolVar(&o.Force, "force", false, "go ahead although the target is not ready or is short of capacity; a freeze still refuses")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "show the change, and make none")
-	flags.StringVar(&o.IdempotencyKey, "idempotency-key", "", "a `KEY` under which a rerun follows what the first run made (default: a random one)")
+	flags.StringVar(&o.IdempotencyKey, "idempotency-key", "",
+		"a `KEY` under which a rerun follows what the first run made (default: a random one)")
 }
 
 // publishing makes a command one that makes a release and waits for its proof.
@@ -30,7 +31,8 @@ func releaseFlags(cmd *cobra.Command, o *api.Options) {
 func publishing(cmd *cobra.Command, publish func(session, api.Options) (release.Release, error)) *cobra.Command {
 	var o api.Options
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&o.Wait), "wait", "", "the `STAGE` to wait for: acked, active, verified or drained (default: the last up to verified that the config enables)")
+	flags.StringVar((*string)(&o.Wait), "wait", "",
+		"the `STAGE` to wait for: acked, active, verified or drained (default: the last up to verified that the config enables)")
 	noWait := flags.Bool("no-wait", false, "return once the release is stored and published")
 	timeout := flags.Duration("timeout", api.DefaultTimeout, "how long to wait")
 	releaseFlags(cmd, &o)

@@ -35,7 +35,9 @@ type registrar struct {
 func registerCommand() *cobra.Command {
 	var r registrar
 	cmd := &cobra.Command{
-		Use: "register NAME --address ADDR [-- COMMAND...]", Short: "Run an application, registered while it is ready", GroupID: Instances,
+		Use:     "register NAME --address ADDR [-- COMMAND...]",
+		Short:   "Run an application, registered while it is ready",
+		GroupID: Instances,
 		Long: `Run an application, register it once it is ready, and send heartbeats.
 
 On SIGTERM or SIGINT it is deregistered. Only when every proxy has ACKed that, and
@@ -57,7 +59,8 @@ With no command, this does the same for an application that runs beside it.`,
 	flags := cmd.Flags()
 	flags.StringVar(&r.Address, "address", "", "the instance's `ADDR` as IP:port, as the proxies reach it")
 	flags.StringVar(&r.id, "id", "", "its `ID` (default: the address)")
-	flags.StringVar(&r.readyPath, "ready-path", "", "it is ready while this `PATH` answers 2xx (default: while its port accepts connections)")
+	flags.StringVar(&r.readyPath, "ready-path", "",
+		"it is ready while this `PATH` answers 2xx (default: while its port accepts connections)")
 	flags.DurationVar(&r.ttl, "ttl", api.DefaultTTL, "how long it stays without a heartbeat; three are sent in that time")
 	flags.IntVar(&r.Weight, "weight", 1, "its share of the backend's requests")
 	flags.StringVar(&r.Zone, "zone", "", "its `ZONE`, to be shown")

@@ -9,7 +9,13 @@ import (
 )
 
 func replicasCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "replicas", Short: "List the servers, and whether they serve the same bytes", GroupID: Operate, Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "replicas",
+		Short:   "List the servers, and whether they serve the same bytes",
+		GroupID: Operate,
+		Args:    cobra.NoArgs,
+	}
+
 	return remote(cmd, func(s session) error {
 		replicas, err := s.client.Replicas(s.ctx)
 		if err != nil {

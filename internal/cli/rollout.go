@@ -15,7 +15,12 @@ import (
 )
 
 func rolloutCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "rollout", Short: "Move traffic step by step, and roll back by itself if a guard fails", GroupID: Traffic, Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "rollout",
+		Short:   "Move traffic step by step, and roll back by itself if a guard fails",
+		GroupID: Traffic,
+		Args:    cobra.NoArgs,
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(
 		startCommand(),
@@ -31,9 +36,12 @@ func rolloutCommand() *cobra.Command {
 
 func rolloutStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "status [SERVICE|ID]", Short: "Follow a rollout to its end", Args: cobra.MaximumNArgs(1),
-		Long: "Follow a rollout to its end: live on a terminal, and as plain lines elsewhere. The default is the latest.",
+		Use:   "status [SERVICE|ID]",
+		Short: "Follow a rollout to its end",
+		Args:  cobra.MaximumNArgs(1),
+		Long:  "Follow a rollout to its end: live on a terminal, and as plain lines elsewhere. The default is the latest.",
 	}
+
 	return following(cmd, rollout.Done, func(s session) (rollout.Rollout, error) {
 		id, service := s.rolloutArg()
 		return s.client.Rollout(s.ctx, id, api.GetRollout{Service: service})
@@ -42,9 +50,12 @@ func rolloutStatusCommand() *cobra.Command {
 
 func startCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "start [SERVICE] BACKEND", Short: "Start a rollout, and follow it to its end", Args: cobra.RangeArgs(1, 2),
-		Long:    "Start a rollout, and follow it to its end. The server runs it: stopping this command changes nothing.",
-		Example: "  controlplane rollout start green --guard\n  controlplane rollout start shop green --steps 5,25 --bake 2m --max-p99 500ms --waves canary",
+		Use:   "start [SERVICE] BACKEND",
+		Short: "Start a rollout, and follow it to its end",
+		Args:  cobra.RangeArgs(1, 2),
+		Long:  "Start a rollout, and follow it to its end. The server runs it: stopping this command changes nothing.",
+		Example: "  controlplane rollout start green --guard\n" +
+			"  controlplane rollout start shop green --steps 5,25 --bake 2m --max-p99 500ms --waves canary",
 	}
 	var p api.StartRollout
 	ifLive := ifLiveFlag(cmd)
@@ -87,7 +98,8 @@ func guardFlags(cmd *cobra.Command) func() (*spec.Guard, error) {
 	rate := flags.String("max-error-rate", "", "the `SHARE` of requests that may fail, like 0.01 or 1% (default: the service's, or 1%)")
 	flags.DurationVar((*time.Duration)(&guard.MaxP99), "max-p99", 0, "the time that 99% of requests must finish in")
 	flags.IntVar(&guard.MinRequests, "min-requests", 0, "how many requests a step must see to pass (default: the service's, or 100)")
-	flags.DurationVar((*time.Duration)(&guard.HangAfter), "hang-after", 0, "when a request with no response headers counts as failed (default: the service's, or 10s)")
+	flags.DurationVar((*time.Duration)(&guard.HangAfter), "hang-after", 0,
+		"when a request with no response headers counts as failed (default: the service's, or 10s)")
 
 	return func() (*spec.Guard, error) {
 		if *rate != "" {
@@ -106,11 +118,17 @@ func guardFlags(cmd *cobra.Command) func() (*spec.Guard, error) {
 
 func steerCommand(verb client.Verb, short string, goal rollout.Phase) *cobra.Command {
 	var p api.SteerRollout
-	cmd := &cobra.Command{Use: string(verb) + " [SERVICE|ID]", Short: short, Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:   string(verb) + " [SERVICE|ID]",
+		Short: short,
+		Args:  cobra.MaximumNArgs(1),
+	}
 	cmd.Flags().StringVar(&p.Reason, "reason", "", "`TEXT` to keep in the history")
 	if goal != rollout.Paused {
-		cmd.Flags().BoolVar(&p.Force, "force", false, "go ahead although the side that gets the traffic is not ready or is short of capacity")
+		cmd.Flags().BoolVar(&p.Force, "force", false,
+			"go ahead although the side that gets the traffic is not ready or is short of capacity")
 	}
+
 	return following(cmd, goal, func(s session) (rollout.Rollout, error) {
 		id, service := s.rolloutArg()
 		p.Service = service
@@ -137,6 +155,7 @@ func following(cmd *cobra.Command, goal rollout.Phase, firstCall func(session) (
 		flags.StringVar(&wait, "wait", wait, "the `PHASE` to wait for: paused or done")
 		cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")
 	}
+
 	return remote(cmd, func(s session) error {
 		wanted := rollout.Phase(strings.ToLower(wait))
 		if wanted != goal && wanted != rollout.Paused {
@@ -177,8 +196,13 @@ func (s session) followRollout(first func() (rollout.Rollout, error), timeout ti
 
 func listRolloutsCommand() *cobra.Command {
 	var p api.ListReleases
-	cmd := &cobra.Command{Use: "list [SERVICE]", Short: "List the rollouts, newest first", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "list [SERVICE]",
+		Short: "List the rollouts, newest first",
+		Args:  cobra.MaximumNArgs(1),
+	}
 	cmd.Flags().IntVar(&p.Limit, "limit", 20, "the most rollouts to list")
+
 	return remote(cmd, func(s session) error {
 		p.Service = s.arg()
 		page, err := s.client.Rollouts(s.ctx, p)

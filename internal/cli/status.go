@@ -10,7 +10,13 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show the services, the proxies and the latest release", GroupID: Traffic, Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the services, the proxies and the latest release",
+		GroupID: Traffic,
+		Args:    cobra.NoArgs,
+	}
+
 	return remote(cmd, func(s session) error {
 		status, err := s.client.Status(s.ctx)
 		if err != nil {

@@ -9,10 +9,14 @@ import (
 
 func switchCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "switch [SERVICE] BACKEND", Short: "Send a service's traffic to a backend, and wait for the proof", GroupID: Traffic, Args: cobra.RangeArgs(1, 2),
+		Use:     "switch [SERVICE] BACKEND",
+		Short:   "Send a service's traffic to a backend, and wait for the proof",
+		GroupID: Traffic,
+		Args:    cobra.RangeArgs(1, 2),
 		Example: "  controlplane switch green\n  controlplane switch shop green --if-live blue --reason 'build 412'",
 	}
 	ifLive := ifLiveFlag(cmd)
+
 	return publishing(cmd, func(s session, options api.Options) (release.Release, error) {
 		service, backend := s.serviceAndBackend()
 		target := api.Target{Service: service, IfLive: *ifLive}
@@ -22,12 +26,16 @@ func switchCommand() *cobra.Command {
 
 func rollbackCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "rollback [SERVICE]", Short: "Undo a service's last traffic change, or one release", GroupID: Traffic, Args: cobra.MaximumNArgs(1),
+		Use:     "rollback [SERVICE]",
+		Short:   "Undo a service's last traffic change, or one release",
+		GroupID: Traffic,
+		Args:    cobra.MaximumNArgs(1),
 		Long:    "Undo a service's last traffic change, or one release. A second rollback changes nothing: it never flips back.",
 		Example: "  controlplane rollback shop\n  controlplane rollback --of v7",
 	}
 	ifLive := ifLiveFlag(cmd)
 	of := cmd.Flags().String("of", "", "undo just this `RELEASE`, an apply included")
+
 	return publishing(cmd, func(s session, options api.Options) (release.Release, error) {
 		target := api.Target{Service: s.arg(), IfLive: *ifLive}
 		return s.client.Rollback(s.ctx, api.Rollback{Of: *of, Target: target, Options: options})
@@ -47,7 +55,13 @@ func idleCommand() *cobra.Command {
 }
 
 func backendCommand(name, short string, backendOf func(api.Service) string) *cobra.Command {
-	cmd := &cobra.Command{Use: name + " [SERVICE]", Short: short, GroupID: Traffic, Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:     name + " [SERVICE]",
+		Short:   short,
+		GroupID: Traffic,
+		Args:    cobra.MaximumNArgs(1),
+	}
+
 	return remote(cmd, func(s session) error {
 		service, err := s.service()
 		if err != nil {

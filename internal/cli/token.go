@@ -11,11 +11,22 @@ import (
 
 func tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "token", Short: "Create, list and revoke tokens", GroupID: Operate, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:     "token",
+		Short:   "Create, list and revoke tokens",
+		GroupID: Operate,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	list := &cobra.Command{Use: "list", Short: "List the tokens", Args: cobra.NoArgs}
-	revoke := &cobra.Command{Use: "revoke NAME", Short: "End a token at once", Args: cobra.ExactArgs(1)}
+	list := &cobra.Command{
+		Use:   "list",
+		Short: "List the tokens",
+		Args:  cobra.NoArgs,
+	}
+	revoke := &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "End a token at once",
+		Args:  cobra.ExactArgs(1),
+	}
 	cmd.AddCommand(createTokenCommand(), remote(list, listTokens), remote(revoke, revokeToken))
 	return cmd
 }
@@ -23,7 +34,9 @@ func tokenCommand() *cobra.Command {
 func createTokenCommand() *cobra.Command {
 	var grant api.Grant
 	cmd := &cobra.Command{
-		Use: "create NAME --role ROLE", Short: "Create a token, and print it once", Args: cobra.ExactArgs(1),
+		Use:   "create NAME --role ROLE",
+		Short: "Create a token, and print it once",
+		Args:  cobra.ExactArgs(1),
 		Long: `Create a token, and print it once. From the first token for the API on, every call
 needs one; from the first of the role proxy on, every proxy needs credentials.`,
 		Example: `  controlplane token create ops --role admin
@@ -31,8 +44,10 @@ needs one; from the first of the role proxy on, every proxy needs credentials.`,
   controlplane token create edge --role proxy --group edge`,
 	}
 	cmd.Flags().StringVar((*string)(&grant.Role), "role", "", "the `ROLE`: read, register, release, admin or proxy")
-	cmd.Flags().StringSliceVar(&grant.Services, "services", nil, "for release and register: the only `SERVICES` that it is good for (default: all)")
+	cmd.Flags().StringSliceVar(&grant.Services, "services", nil,
+		"for release and register: the only `SERVICES` that it is good for (default: all)")
 	cmd.Flags().StringVar(&grant.Group, "group", "", "for proxy: the `GROUP` that it may join")
+
 	return remote(cmd, func(s session) error {
 		grant.Name = s.args[0]
 		token, err := s.client.CreateToken(s.ctx, grant)

@@ -12,8 +12,14 @@ import (
 
 func trafficCommand() *cobra.Command {
 	p := api.MeasureTraffic{Page: api.Page{Limit: api.MaxLimit}}
-	cmd := &cobra.Command{Use: "traffic [SERVICE]", Short: "Measure each backend's requests, errors and latency", GroupID: Traffic, Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "traffic [SERVICE]",
+		Short:   "Measure each backend's requests, errors and latency",
+		GroupID: Traffic,
+		Args:    cobra.MaximumNArgs(1),
+	}
 	cmd.Flags().DurationVar((*time.Duration)(&p.Over), "over", 2*time.Second, "how long to measure")
+
 	return remote(cmd, func(s session) error {
 		service, err := s.service()
 		if err != nil {
@@ -33,7 +39,8 @@ func (o *output) traffic(t api.Traffic) {
 	})
 	for _, node := range t.Nodes {
 		if node.Problem != "" {
-			o.linef("Left out: the proxy %s %s (%d of %d proxies are unknown; --json has each).", node.ID, node.Problem, t.Unknown, len(t.Nodes))
+			o.linef("Left out: the proxy %s %s (%d of %d proxies are unknown; --json has each).",
+				node.ID, node.Problem, t.Unknown, len(t.Nodes))
 			break
 		}
 	}

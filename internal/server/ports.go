@@ -11,40 +11,52 @@ import (
 	"example.com/controlplane/internal/api"
 )
 
-// ports are held only once there is something to serve, so that until then a client goes on to another replica.
-type ports struct{ api, xds net.Listener }
-
-func (o Options) listen() (p ports, err error) {
-	if p.api, err = Listen("tcp", o.HTTP, "--http"); err == nil {
-		p.xds, err = Listen("tcp", o.XDS, "--xds")
-	}
-	return p, err
+// ports are opened only once there is something to serve, so that until then a client goes on to another replica.
+type ports struct {
+	api net.Listener
+	xds net.Listener
 }
 
+// listen opens both ports, or neither.
+func (o Options) listen() (ports, error) {
+	apiPort, err := Listen("tcp", o.HTTP, "--http")
+	if err != nil {
+		return ports{}, err
+	}
+	xdsPort, err := Listen("tcp", o.XDS, "--xds")
+	if err != nil {
+		_ = apiPort.Close()
+		return ports{}, err
+	}
+	return ports{api: apiPort, xds: xdsPort}, nil
+}
+
+// close ignores errors, because a server that has run has already closed its port.
 func (p ports) close() {
-	for _, port := range []net.Listener{p.api, p.xds} {
-		if port != nil {
-			_ = port.Close() // A server that has run has closed it.
-		}
-	}
+	_ = p.api.Close()
+	_ = p.xds.Close()
 }
 
-// prepare checks that the ports may be opened, and can be.
-func (o Options) prepare(keyring *access.Keyring) error {
+// checkPorts checks that the ports are safe to open, and that they are free.
+func (o Options) checkPorts(keyring *access.Keyring) error {
 	if err := o.checkExposure(keyring); err != nil {
 		return err
 	}
-	trial, err := o.listen()
-	trial.close()
-	return err
+
+	opened, err := o.listen()
+	if err != nil {
+		return err
+	}
+	opened.close()
+	return nil
 }
 
-// ownCertificates returns what describes those that the ports are serving.
+// ownCertificates returns a function that lists the certificates which the ports are serving.
 func (o Options) ownCertificates(apiTLS, xdsTLS *tls.Config) func() []api.Certificate {
 	return func() (all []api.Certificate) {
 		for file, config := range map[string]*tls.Config{o.HTTPTLS.Cert: apiTLS, o.XDSTLS.Cert: xdsTLS} {
 			if config != nil {
-				pair, _ := config.GetCertificate(nil) // It falls back on the last good one.
+				pair, _ := config.GetCertificate(nil) // If the files are bad, this is the last good pair.
 				all = append(all, api.Certificate{File: file, Expires: &pair.Leaf.NotAfter})
 			}
 		}
@@ -57,7 +69,8 @@ func Listen(network, address, flag string) (net.Listener, error) {
 	listener, err := net.Listen(network, address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s is already in use; stop the program that has it, or choose another with %s", address, flag)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w; check %s", err, flag)
 	}
 	return listener, nil

@@ -37,16 +37,20 @@ type Options struct {
 	Certs     string
 	Retention int
 
-	Etcd                  Etcd // With URLs, it takes the place of Data.
-	Name, Peer, Advertise string
-	Lease                 time.Duration
+	Etcd      Etcd // With URLs, it takes the place of Data.
+	Name      string
+	Peer      string
+	Advertise string
+	Lease     time.Duration
 
-	HTTP, XDS       string
-	HTTPTLS, XDSTLS spec.Files
-	ClientCA        string
-	AdminToken      string
-	Insecure        bool
-	AllowedHosts    []string
+	HTTP         string
+	XDS          string
+	HTTPTLS      spec.Files
+	XDSTLS       spec.Files
+	ClientCA     string
+	AdminToken   string
+	Insecure     bool
+	AllowedHosts []string
 
 	EmptyGracePeriod time.Duration
 	DNS              []string
@@ -62,6 +66,7 @@ func Run(ctx context.Context, o Options) error {
 	if err := o.validate(); err != nil {
 		return err
 	}
+
 	apiTLS, err := certs.Server(o.HTTPTLS, "")
 	if err != nil {
 		return api.BadRequest.Errorf("--http-cert and --http-key: %v", err)
@@ -70,10 +75,11 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return api.BadRequest.Errorf("--xds-cert, --xds-key and --xds-client-ca: %v", err)
 	}
+
 	keyring := access.New(o.policy())
-	proxies := xds.New(xds.Options{Log: o.Log, TLS: xdsTLS, Admit: func(c xds.Credentials, group string) error {
-		return keyring.AdmitProxy(c.Token, c.Certificate, group)
-	}})
+	admit := func(c xds.Credentials, group string) error { return keyring.AdmitProxy(c.Token, c.Certificate, group) }
+	proxies := xds.New(xds.Options{Log: o.Log, TLS: xdsTLS, Admit: admit})
+
 	apiOptions := admin.Options{
 		Keyring:      keyring,
 		Log:          o.Log,
@@ -82,34 +88,52 @@ func Run(ctx context.Context, o Options) error {
 		AllowedHosts: o.AllowedHosts,
 	}
 	self := replica.New(replica.Options{
-		Name: o.name(), Build: o.Version, Log: o.Log, Port: proxies, Keyring: keyring, Config: o.Config, Prune: o.Prune,
+		Name:    o.name(),
+		Build:   o.Version,
+		Log:     o.Log,
+		Port:    proxies,
+		Keyring: keyring,
+		Config:  o.Config,
+		Prune:   o.Prune,
 		Control: control.Options{Log: o.Log, Certs: certs.Dir(o.Certs), Retention: o.Retention, Discovery: o.sources()},
 		API: func(controller *control.Controller) http.Handler {
 			return admin.NewLeader(apiOptions, controller)
 		},
-		Prepare: func() error { return o.prepare(keyring) },
+		Prepare: func() error { return o.checkPorts(keyring) },
 	})
-	apiOptions.Process = self
+	apiOptions.Process = self // The replica calls API only after it has started to run.
 
-	// The proxies are served until the controller has stopped, so that it does not take them for lost.
-	serving, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	return o.serve(ctx, self, proxies, admin.NewFront(apiOptions), apiTLS)
+}
+
+// serve runs the replica, and opens the ports once the replica has started.
+func (o Options) serve(ctx context.Context, self *replica.Replica, proxies *xds.Server, front http.Handler, apiTLS *tls.Config) error {
+	// The proxies are served until the controller has stopped, so that the controller does not count them as lost.
+	replicaRunning, replicaStopped := context.WithCancel(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { defer hangUp(); return o.runReplica(ctx, self) })
+	group.Go(func() error {
+		defer replicaStopped()
+		return o.runReplica(ctx, self)
+	})
 	select {
-	case <-serving.Done():
+	case <-replicaRunning.Done():
 		return group.Wait()
 	case <-self.Started():
 	}
-	open, err := o.listen()
-	defer open.close()
+
+	opened, err := o.listen()
 	if err != nil {
-		group.Go(func() error { return err })
+		group.Go(func() error { return err }) // This stops the replica.
 		return group.Wait()
 	}
-	o.Log.Info("serving", "http", open.api.Addr(), "xds", open.xds.Addr(), "store", cmp.Or(strings.Join(o.Etcd.URLs, ","), o.Data), "build", o.Version)
+	defer opened.close()
+
+	storeName := cmp.Or(strings.Join(o.Etcd.URLs, ","), o.Data)
+	o.Log.Info("serving", "http", opened.api.Addr(), "xds", opened.xds.Addr(), "store", storeName, "build", o.Version)
 	defer o.Log.Info("stopped")
-	group.Go(func() error { return proxies.Serve(serving, open.xds) })
-	group.Go(func() error { return serveHTTP(ctx, open.api, apiTLS, admin.NewFront(apiOptions), o.Log) })
+
+	group.Go(func() error { return proxies.Serve(replicaRunning, opened.xds) })
+	group.Go(func() error { return serveHTTP(ctx, opened.api, apiTLS, front, o.Log) })
 	return group.Wait()
 }
 
@@ -122,6 +146,7 @@ func (o Options) runReplica(ctx context.Context, self *replica.Replica) error {
 		defer db.Close()
 		return self.RunAlone(ctx, db)
 	}
+
 	peers, err := o.peers()
 	if err != nil {
 		return err
@@ -142,13 +167,17 @@ func (o Options) name() string {
 // serveHTTP ends each waiting call and event stream with ctx, so that a stop is prompt.
 func serveHTTP(ctx context.Context, port net.Listener, config *tls.Config, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{
-		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	if config != nil {
 		port = tls.NewListener(port, config)
 	}
+
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(port) }()
 	select {
@@ -156,6 +185,7 @@ func serveHTTP(ctx context.Context, port net.Listener, config *tls.Config, handl
 		return err
 	case <-ctx.Done():
 	}
+
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	_ = server.Shutdown(grace) // Close ends what is left.

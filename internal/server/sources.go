@@ -17,7 +17,7 @@ import (
 func (o Options) sources() discovery.Options {
 	klog.SetSlogLogger(o.Log.With("from", "client-go"))
 	cluster := &kubernetes.Source{Kubeconfig: o.Kubeconfig}
-	return discovery.Options{EmptyGracePeriod: o.EmptyGracePeriod, Watch: func(ctx context.Context, backend spec.Backend, report discovery.Report) {
+	watch := func(ctx context.Context, backend spec.Backend, report discovery.Report) {
 		switch {
 		case backend.Kubernetes != nil:
 			cluster.Watch(ctx, backend, report)
@@ -26,5 +26,6 @@ func (o Options) sources() discovery.Options {
 		default:
 			dns.Source{Servers: o.DNS}.Watch(ctx, backend, report)
 		}
-	}}
+	}
+	return discovery.Options{EmptyGracePeriod: o.EmptyGracePeriod, Watch: watch}
 }
