@@ -23,7 +23,8 @@ func withListeners(t *testing.T, letters string) *spec.Config {
 		}
 		text += fmt.Sprintf("  - {name: %s, address: ':%d', tls: {cert: c, key: k}, access_log: '%s'}\n", name, name[0], accessLog)
 	}
-	return spectest.Parse(t, text+clean[strings.Index(clean, "services:"):])
+	_, services, _ := strings.Cut(clean, "services:")
+	return spectest.Parse(t, text+"services:"+services)
 }
 
 // applyAll applies configs that differ in their listeners, like "ab ba". The first config gets no delta.

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Settings is the JSON form of a config without its listeners and services.
 // A new top-level key of [Config] is therefore compared, described and undone with no further code.
-type Settings map[string]any
+type Settings map[string]json.RawMessage
 
 const settingsKey = "settings"
 
@@ -20,10 +21,24 @@ func settingsOf(c Config) Settings {
 	c.Listeners = nil
 	c.Services = nil
 
-	settings := toRaw(c)
+	var settings Settings
+	_ = json.Unmarshal(toJSON(c), &settings) // It reads what was just written.
 	delete(settings, "listeners")
 	delete(settings, "services")
 	return settings
+}
+
+// MarshalJSON writes the original keys first, in the order in which they have always been stored.
+func (s Settings) MarshalJSON() ([]byte, error) {
+	newer := slices.DeleteFunc(Names(s), func(key string) bool { return slices.Contains(originalSettings, key) })
+
+	var members []string
+	for _, key := range slices.Concat(originalSettings, newer) {
+		if value, ok := s[key]; ok {
+			members = append(members, fmt.Sprintf("%s:%s", toJSON(key), value))
+		}
+	}
+	return []byte("{" + strings.Join(members, ",") + "}"), nil
 }
 
 // config returns a config that has these settings, and no listener or service.
@@ -45,7 +60,8 @@ func (s Settings) revert(edit Edit[Settings]) (Settings, bool) {
 	keys := slices.Concat(originalSettings, Names(before), Names(after))
 
 	differsFrom := func(other Settings) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return !same(s[key], other[key]) })
+		ours, theirs := toRaw(s), toRaw(other) // Decoded, so that the order of keys does not count.
+		return slices.ContainsFunc(keys, func(key string) bool { return !same(ours[key], theirs[key]) })
 	}
 	if differsFrom(before) && differsFrom(after) {
 		return s, false
