@@ -74,7 +74,8 @@ func TestEveryTransitionOfNext(t *testing.T) {
 
 		"errors roll back": {
 			seen:  failing,
-			phase: RollingBack, action: RollBack, reason: "500 of 1000 requests to green failed (50%; the limit is 1%), against 0 of 9000 to blue",
+			phase: RollingBack, action: RollBack,
+			reason: "500 of 1000 requests to green failed (50%; the limit is 1%), against 0 of 9000 to blue",
 		},
 		"cut requests roll back": {
 			seen:  Observation{Proof: Proven, Canary: spec.Metrics{Started: 1000, Cut: 500}, Live: served(9000, 0)},

@@ -46,7 +46,14 @@ type builder struct {
 // Build makes the set that follows previous. Its error is a [spec.Problems].
 func Build(in Input, previous *Set) (*Set, error) {
 	config := in.State.Config
-	b := &builder{Input: in, sequence: previous.Sequence + 1, config: config, services: spec.Names(config.Services), memo: map[[2]string]Resource{}, tables: map[[2]string]Resource{}}
+	b := &builder{
+		Input:    in,
+		sequence: previous.Sequence + 1,
+		config:   config,
+		services: spec.Names(config.Services),
+		memo:     map[[2]string]Resource{},
+		tables:   map[[2]string]Resource{},
+	}
 	if previous.config == config {
 		b.memo = maps.Clone(previous.memo)
 	}
