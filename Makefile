@@ -18,9 +18,11 @@ dist:
 demo: build
 	@$(WITH_ENVOY) exec bin/controlplane demo $(DEMO_FLAGS)
 
-# The tests that need no Envoy and no etcd.
+# The tests that need no Envoy and no etcd. To be quick, it draws fewer cases for each
+# property and leaves out the tests in SLOW_TESTS. "make test" runs everything in full.
+SLOW_TESTS = ^TestSimulated(Healthy)?Rollouts|^TestABatchMayBeLargerThanARequestToEtcd
 check:
-	RAPID_SEED=$(SEED) go test -race -count=1 -tags noetcd $$(go list ./... | grep -v '/test/e2e$$')
+	RAPID_SEED=$(SEED) RAPID_CHECKS=15 go test -race -count=1 -tags noetcd -skip '$(SLOW_TESTS)' $$(go list ./... | grep -v '/test/e2e$$')
 
 test:
 	scripts/tool etcd
