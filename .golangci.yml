@@ -28,8 +28,16 @@ linters:
           list-mode: lax
           allow: [example.com/controlplane/internal/snapshot, example.com/controlplane/internal/release]
           deny: [{pkg: example.com/controlplane, desc: xds imports only snapshot and release}]
+        below-the-writer:
+          files: ["**/internal/head/*.go", "**/internal/history/*.go", "**/internal/fleet/*.go", "!$test"]
+          deny:
+            - {pkg: example.com/controlplane/internal/control, desc: the writer stands on these}
+            - {pkg: example.com/controlplane/internal/xds, desc: only the writer publishes}
+        through-the-history:
+          files: ["**/internal/fleet/*.go", "**/internal/doctor/*.go", "!$test"]
+          deny: [{pkg: example.com/controlplane/internal/store, desc: only history knows the keys}]
         below-the-api:
-          files: ["**/internal/control/*.go", "**/internal/replica/*.go", "!$test"]
+          files: ["**/internal/control/*.go", "**/internal/doctor/*.go", "**/internal/replica/*.go", "!$test"]
           deny: [{pkg: example.com/controlplane/internal/admin, desc: the API stands on these}]
         users-of-the-api:
           files: ["**/internal/api/*.go", "**/internal/client/*.go", "**/internal/cli/*.go", "**/internal/dashboard/*.go", "!$test"]

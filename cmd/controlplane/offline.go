@@ -15,7 +15,7 @@ import (
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/certs"
 	"example.com/controlplane/internal/cli"
-	"example.com/controlplane/internal/control"
+	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/server"
 	"example.com/controlplane/internal/snapshot"
@@ -117,7 +117,7 @@ func openInput(name string) (*os.File, error) {
 
 // restore writes a backup to etcd if etcd has URLs, and otherwise to dir. It returns the lowest generation of the next release.
 func restore(ctx context.Context, backup io.Reader, after uint64, dir string, etcd server.Etcd) (uint64, error) {
-	contents, next, err := control.ReadBackup(backup, after)
+	contents, next, err := history.ReadBackup(backup, after)
 	if err != nil {
 		return 0, err
 	}

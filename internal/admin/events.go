@@ -13,7 +13,7 @@ import (
 const keepAliveInterval = 10 * time.Second
 
 func (l *Leader) streamEvents(c call) error {
-	events, err := l.controller.Subscribe(c.Context())
+	events, err := l.controller.Events.Subscribe(c.Context())
 	if err != nil {
 		return err
 	}

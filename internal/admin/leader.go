@@ -39,7 +39,7 @@ func (l *Leader) answer(w http.ResponseWriter, r *http.Request, route route[*Lea
 	}
 
 	// Without the lease, another replica may have taken over. Then even a refusal, or "nothing to do", could be wrong.
-	if err := l.controller.LeaseErr(); err != nil {
+	if err := l.controller.History.LeaseErr(); err != nil {
 		if route.method != http.MethodGet {
 			return api.StoreUnavailable.Errorf("%v; nothing changed, and the proxies are still served. Check etcd, and try again", err)
 		}
@@ -53,7 +53,7 @@ func (l *Leader) fail(w http.ResponseWriter, r *http.Request, err error) {
 	problem := problemOf(err)
 
 	// While the lease is in doubt every write is refused, and logging each refusal would add nothing.
-	storeFailed := problem.Code == api.StoreUnavailable && l.controller.LeaseErr() == nil
+	storeFailed := problem.Code == api.StoreUnavailable && l.controller.History.LeaseErr() == nil
 	if storeFailed || isServerFault(problem) {
 		logFailure(l.options.Log, r, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/store"
 )
 
@@ -14,10 +15,24 @@ func problemOf(err error) *api.Problem {
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		return problem
 	}
+	if _, ok := errors.AsType[*history.CommitError](err); ok {
+		return commitProblem(err)
+	}
 	if errors.Is(err, store.ErrUnavailable) {
 		return api.StoreUnavailable.Errorf("%v; check etcd, and try again", err)
 	}
 	return api.Internal.Errorf("%v; the server's log may have more", err)
+}
+
+// commitProblem says whether a change that the store did not confirm can still take effect.
+func commitProblem(err error) *api.Problem {
+	switch {
+	case errors.Is(err, store.ErrUnknown):
+		return api.OutcomeUnknown.Errorf("%v. The change may yet take effect; repeat the call with the same Idempotency-Key, or see the history", err)
+	case errors.Is(err, store.ErrUnavailable):
+		return api.StoreUnavailable.Errorf("%v; nothing was published. Check etcd, and try again", err)
+	}
+	return api.StoreUnavailable.Errorf("the store failed: %v; nothing was published. Check the server's disk, and try again", err)
 }
 
 // isServerFault reports whether a problem always belongs in the server's log.

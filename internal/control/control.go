@@ -1,27 +1,27 @@
-// Package control is the only writer of the desired state. It stores each
-// change, publishes it, gathers its evidence, and undoes it if it fails.
+// Package control changes the desired state. A small writer (writer.go) owns the lock and the head.
+// Each kind of call, and each loop, is a type beside it that hands the writer a change.
+//
+// Lock order: the writer's lock, then the lock of the endpoint checkpoints or of the history's
+// receipts, then the tracker's, the catalog's or the cache's. No lock is held while a proxy or an
+// instance is asked anything, and the callbacks of an xDS stream take only the last three.
 package control
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
-	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"example.com/controlplane/internal/certs"
 	"example.com/controlplane/internal/discovery"
 	"example.com/controlplane/internal/fleet"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/release"
-	"example.com/controlplane/internal/snapshot"
+	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/store"
-	"example.com/controlplane/internal/verify"
 	"example.com/controlplane/internal/xds"
 )
 
@@ -34,153 +34,155 @@ type Options struct {
 	Log       *slog.Logger
 	Certs     certs.Dir
 	Retention int
-	Discovery discovery.Options // Its Watch and EmptyGracePeriod; the controller sets the rest.
-	// Replicated means that another replica may take over at any moment. Endpoints
-	// too are then stored before they are served, so that it never serves older ones.
+	// Discovery needs its Watch and its EmptyGracePeriod. The controller sets the rest.
+	Discovery discovery.Options
+	// Replicated means that another replica may take over at any moment. Then endpoints
+	// too are stored before they are served, so that the next leader never serves older ones.
 	Replicated bool
 	// Network is the way to the proxies. Nil means the real one.
 	Network fleet.Network
 }
 
-// Controller is safe for concurrent use.
+// Controller holds the parts of a leading server, wired together. Each is safe for concurrent use.
 type Controller struct {
-	store      *store.Store
-	log        *slog.Logger
-	certs      certs.Dir
-	retention  int
-	replicated bool
-	tracker    *release.Tracker
-	catalog    *discovery.Catalog
-	cache      *xds.Cache
-	meters     *verify.Meters
-	events     *events
-	metrics    *metrics
-	network    fleet.Network
-	requests   *semaphore.Weighted // For admin reads and probes.
+	// These change the state.
+	Traffic  *Traffic
+	Configs  *Configs
+	Rollouts *Rollouts
+	Freezer  *Freezer
+	Registry *Registry
 
-	// mu makes writes take turns. Readers load head, and never wait for it.
-	mu   sync.Mutex
-	head atomic.Pointer[head]
+	// These read it.
+	Releases     *Releases
+	RolloutLog   *RolloutLog
+	Status       *Status
+	Certificates *Certificates
+	Fleet        *fleet.Fleet
+	History      *history.History
+	Events       *Events
+	Metrics      *Metrics
 
-	saving sync.Mutex // Keeps older evidence from being written over newer.
-	told   map[uint64]release.Status
+	Evidence *Evidence
+	// Source is what the xDS port serves from, and reports to.
+	Source *Source
 
-	// These belong to the chores.
-	pruned   *head // The last one that left nothing to prune.
-	surveyed surveyed
-	counted  release.Census
-
-	checkpointing sync.Mutex
-	checkpointed  atomic.Uint64 // The catalog's revision that is stored.
-	registering   sync.Mutex
-	restUntil     time.Time // When a call on the registry may next write.
-
-	certProblems atomic.Pointer[map[string]string] // By file.
-	proven       atomic.Pointer[map[string]*snapshot.View]
+	writer    *writer
+	endpoints *endpoints
+	loops     []func(context.Context)
 }
 
 // Open publishes what the store holds, and resumes its open releases. Follow it with [Controller.Run].
-func Open(options Options) (_ *Controller, err error) {
-	c := &Controller{
-		store: options.Store, log: options.Log, certs: options.Certs, retention: options.Retention, replicated: options.Replicated, cache: xds.NewCache(),
-		events: newEvents(), meters: verify.NewMeters(), requests: semaphore.NewWeighted(maxRequests), told: map[uint64]release.Status{},
-	}
-	c.network = cmp.Or(options.Network, fleet.RealNetwork)
-	c.metrics = newMetrics(c)
-	c.certProblems.Store(&map[string]string{})
-	c.proven.Store(&map[string]*snapshot.View{})
-
-	var roster []release.Proxy
-	if err := c.optional(rosterKey, &roster); err != nil {
+func Open(options Options) (*Controller, error) {
+	c, err := wire(options)
+	if err != nil {
 		return nil, err
 	}
-	c.tracker = release.NewTracker(roster, c.check)
-
-	if err := c.openCatalog(options.Discovery); err != nil {
-		return nil, fmt.Errorf("load the stored endpoints: %w", err)
-	}
-	defer func() {
-		if err != nil {
-			c.tracker.Stop()
-			c.catalog.Close()
-		}
-	}()
-	if err := c.load(); err != nil {
-		return nil, fmt.Errorf("load the stored state: %w", err)
-	}
-	if err := c.resume(); err != nil {
-		return nil, fmt.Errorf("resume the open releases: %w", err)
+	if err := c.start(); err != nil {
+		c.stop()
+		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Controller) load() (err error) {
-	stored := &head{record: record{ProbeToken: rand.Text()}}
-	var secrets []storedSecret
-	stored.revision, err = c.store.Revision()
-	if err := errors.Join(err, c.optional(headKey, &stored.record), c.optional(configKey, &stored.config),
-		c.optional(floorKey, &stored.floor), c.optional(secretsKey, &secrets)); err != nil {
-		return err
-	}
-	if stored.rollouts, err = c.openRollouts(); err != nil {
-		return err
-	}
-	stored.set, stored.secrets = snapshot.Resume(stored.Ledger), secretsByFile(secrets)
-	c.head.Store(stored)
-	if stored.config == nil {
-		return nil // An empty snapshot would delete every listener.
-	}
+// Head returns the newest state.
+func (c *Controller) Head() *head.Head { return c.writer.Head() }
 
-	c.catalog.Configure(stored.config)
-	next := *stored
-	next.pools, next.poolsAt = c.catalog.Endpoints()
-	next.secrets, _ = c.reloadSecrets(stored)
-	if err := next.build(stored, snapshot.Input{}); err != nil {
-		return err
-	}
-	if !next.sameVersions(stored) {
-		// A certificate was renewed meanwhile, or this build encodes differently.
-		if err := c.commit(&next, store.Batch{}); err != nil {
-			return err
-		}
-	}
-	if err := c.share(); err != nil {
-		return err
-	}
-	c.publish(&next)
-	return nil
-}
-
-func (c *Controller) resume() error {
-	open, err := c.generations(planPrefix)
-	if err != nil {
-		return err
-	}
-	for _, generation := range open {
-		var receipt release.Receipt
-		if err := errors.Join(c.store.Get(key(releasePrefix, generation), &receipt.Release),
-			c.store.Get(key(planPrefix, generation), &receipt.Plan), c.optional(key(rowsPrefix, generation), &receipt.Rows)); err != nil {
-			return err
-		}
-		c.told[generation] = receipt.Release.Status
-		c.tracker.Open(receipt)
-		c.tracker.Cached(generation)
-	}
-	// A status needs the newest release, and should work while etcd is away.
-	return c.optional(key(releasePrefix, c.head.Load().Generation), new(release.Release))
-}
-
-// Run judges releases, and keeps the state up to date, until ctx ends. Streams that close after that are not held against their proxies.
+// Run judges releases and keeps the state up to date, until ctx ends.
+// Streams that close after that are not held against their proxies.
 func (c *Controller) Run(ctx context.Context) error {
-	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){c.settleUntil, c.watchSecrets, c.pushEndpoints, c.keepCheckpoints, c.collectVerdicts, c.pollStats, c.steerUntil} {
-		loops.Go(func() { loop(ctx) })
+	var running sync.WaitGroup
+	for _, run := range c.loops {
+		running.Go(func() { run(ctx) })
 	}
-	loops.Wait()
-	c.tracker.Stop()
-	c.catalog.Close()
-	return errors.Join(c.save(), c.checkpoint())
+	running.Wait()
+
+	c.stop()
+	return errors.Join(c.Evidence.Save(), c.endpoints.checkpoint())
 }
 
-// Ready reports whether there is a state to serve.
-func (c *Controller) Ready() bool { return c.head.Load().config != nil }
+func (c *Controller) stop() {
+	c.writer.tracker.Stop()
+	c.writer.catalog.Close()
+}
+
+// wire makes the parts, on the stored head. Nothing is served yet.
+func wire(o Options) (*Controller, error) {
+	db := history.New(o.Store)
+	stored, err := db.Head()
+	if err != nil {
+		return nil, fmt.Errorf("load the stored state: %w", err)
+	}
+	roster, err := db.Roster()
+	if err != nil {
+		return nil, fmt.Errorf("load the stored roster: %w", err)
+	}
+	checkpoint, err := db.Endpoints()
+	if err != nil {
+		return nil, fmt.Errorf("load the stored endpoints: %w", err)
+	}
+
+	c := &Controller{History: db, Events: newEvents()}
+	tracker := release.NewTracker(roster, func(check *release.Check) { c.Fleet.Checker.Check(check) })
+	catalog := discovery.Open(c.discoveryOptions(o), checkpoint)
+	cache := xds.NewCache()
+	c.Metrics = newMetrics(db)
+	announce := newAnnouncer(o.Log, c.Events, c.Metrics)
+	c.endpoints = newEndpoints(o, db, catalog)
+
+	w := &writer{history: db, tracker: tracker, catalog: catalog, cache: cache, endpoints: c.endpoints, announce: announce}
+	w.head.Store(stored)
+	c.writer = w
+	c.Fleet = fleet.New(fleet.Options{
+		Head: w.Head, Tracker: tracker, Catalog: catalog, History: db, Network: cmp.Or(o.Network, fleet.RealNetwork),
+	})
+
+	c.Evidence = &Evidence{history: db, tracker: tracker, announce: announce, log: o.Log}
+	c.Certificates = &Certificates{writer: w, dir: o.Certs, log: o.Log}
+	c.Releases = &Releases{head: w.Head, history: db, evidence: c.Evidence, events: c.Events, drains: c.Fleet.Drains}
+	c.RolloutLog = &RolloutLog{head: w.Head, history: db, events: c.Events}
+	c.Status = &Status{head: w.Head, history: db, fleet: c.Fleet, releases: c.Releases, certificates: c.Certificates}
+	c.Source = &Source{cache: cache, tracker: tracker, history: db, fleetMetrics: c.Fleet.Metrics, metrics: c.Metrics}
+	c.Metrics.registry.MustRegister(gauges{head: w.Head, tracker: tracker, fleet: c.Fleet, certificates: c.Certificates})
+
+	releaser := &releaser{writer: w, history: db, fleet: c.Fleet, releases: c.Releases}
+	c.Configs = &Configs{
+		releaser: releaser, history: db, tracker: tracker, certificates: c.Certificates, replicated: o.Replicated, log: o.Log,
+	}
+	c.Traffic = &Traffic{releaser: releaser, tracker: tracker, metrics: c.Fleet.Metrics, configs: c.Configs}
+	c.Rollouts = &Rollouts{releaser: releaser, fleet: c.Fleet, rolloutLog: c.RolloutLog, log: o.Log}
+	c.Freezer = &Freezer{writer: w, events: c.Events, log: o.Log}
+	c.Registry = &Registry{head: w.Head, catalog: catalog, tracker: tracker, history: db, endpoints: c.endpoints}
+
+	settler := &settler{
+		writer:   w,
+		evidence: c.Evidence,
+		recovery: &recovery{releaser: releaser, gate: c.Fleet.Gate, configs: c.Configs},
+		chores:   &chores{writer: w, source: c.Source, events: c.Events, retention: o.Retention, log: o.Log},
+		log:      o.Log,
+	}
+	driver := &rolloutDriver{releaser: releaser, evidence: c.Evidence, fleet: c.Fleet, history: db, log: o.Log}
+	c.loops = []func(context.Context){
+		settler.run,
+		driver.run,
+		c.Certificates.watch,
+		func(ctx context.Context) { c.endpoints.push(ctx, w) },
+		c.endpoints.keepCheckpoints,
+		c.Fleet.Metrics.Poll,
+		c.Fleet.Instances.PollProxyChecks,
+	}
+	return c, nil
+}
+
+func (c *Controller) discoveryOptions(o Options) discovery.Options {
+	options := o.Discovery
+	options.Log = o.Log
+	options.ExpiryPaused = func() bool { return c.History.LeaseErr() != nil }
+	options.Check = func(ctx context.Context, service spec.Service, address string, liveness bool) error {
+		instance := fleet.DirectTo(c.Head(), service, address)
+		if liveness {
+			return instance.Alive(ctx)
+		}
+		return instance.Ready(ctx)
+	}
+	return options
+}

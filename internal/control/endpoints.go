@@ -2,112 +2,114 @@ package control
 
 import (
 	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"example.com/controlplane/internal/discovery"
-	"example.com/controlplane/internal/spec"
-	"example.com/controlplane/internal/store"
-	"example.com/controlplane/internal/verify"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/loop"
 )
 
 const (
-	// A lone change goes out at once. However many follow, the proxies get this many pushes a second.
-	pushRate, pushBurst = 5, 5
-	checkpointInterval  = time.Second
+	// A lone change goes out at once. However many follow, the proxies get pushRate pushes a second.
+	pushRate           = 5
+	pushBurst          = 5
+	checkpointInterval = time.Second
 )
 
-func (c *Controller) openCatalog(options discovery.Options) error {
-	var saved discovery.Checkpoint
-	if err := c.optional(endpointsKey, &saved); err != nil {
-		return err
-	}
-	options.Log, options.ExpiryPaused = c.log, func() bool { return c.LeaseErr() != nil }
-	options.Check = func(ctx context.Context, service spec.Service, address string, liveness bool) error {
-		if liveness {
-			return c.instance(service, address).Alive(ctx)
-		}
-		return c.instance(service, address).Ready(ctx)
-	}
-	c.catalog = discovery.Open(options, saved)
-	return nil
+// endpoints serves what discovery finds, with no release, and keeps checkpoints of it for a restart.
+type endpoints struct {
+	history    *history.History
+	catalog    *discovery.Catalog
+	replicated bool
+	log        *slog.Logger
+	logError   func(error) // For the writer to call, under its lock.
+
+	checkpointing sync.Mutex    // Makes checkpoints take turns.
+	checkpointed  atomic.Uint64 // The catalog's revision that is stored.
 }
 
-func (c *Controller) instance(service spec.Service, address string) verify.Instance {
-	i := verify.Instance{Address: address, Service: service}
-	if tls := service.UpstreamTLS; tls != nil {
-		i.Client = c.head.Load().secrets[spec.Files{Cert: tls.Cert, Key: tls.Key}]
-	}
-	return i
+func newEndpoints(o Options, db *history.History, catalog *discovery.Catalog) *endpoints {
+	return &endpoints{history: db, catalog: catalog, replicated: o.Replicated, log: o.Log, logError: func(error) {}}
 }
 
-// pushEndpoints publishes each change of the endpoints, until ctx ends.
-func (c *Controller) pushEndpoints(ctx context.Context) {
-	var again <-chan time.Time
-	for limit := rate.NewLimiter(pushRate, pushBurst); limit.Wait(ctx) == nil; {
+// refresh is the [edit] that brings the head's endpoints up to date. The writer runs it before every other edit.
+func (e *endpoints) refresh(current *head.Head) (*change, error) {
+	if len(current.RecentSets) == 0 {
+		return nil, nil // Nothing has been built yet.
+	}
+	next := current.Copy()
+	next.SetPools(e.catalog.Endpoints())
+	if next.Set == current.Set {
+		return &change{next: next, store: storeNothing}, nil
+	}
+	if err := e.checkpointForReplicas(); err != nil {
+		return nil, err
+	}
+
+	// Only the first change in a generation is committed. Without that commit,
+	// endpoints that came back to what they were would get their old version after a restart.
+	switch {
+	case next.SameEndpointGenerations(current):
+		return &change{next: next, store: storeNothing}, nil
+	case e.replicated:
+		return &change{next: next}, nil
+	}
+	return &change{next: next, store: storeIfPossible}, nil // A full disk must not keep a dead instance in service.
+}
+
+// push publishes each change of the endpoints, until ctx ends.
+func (e *endpoints) push(ctx context.Context, w *writer) {
+	noFurtherChange := func(*head.Head) (*change, error) { return nil, nil }
+	limiter := rate.NewLimiter(pushRate, pushBurst)
+	var retry <-chan time.Time
+	for limiter.Wait(ctx) == nil {
 		select {
 		case <-ctx.Done():
 			return
-		case <-c.catalog.Changed():
-		case <-again:
+		case <-e.catalog.Changed():
+		case <-retry:
 		}
-		c.mu.Lock()
-		if again = nil; c.freshHead().poolsAt != c.catalog.Revision() && c.replicated {
-			again = time.After(checkpointInterval) // They may not have been stored.
+
+		_ = w.write(noFurtherChange) // Only the refresh can fail, and the writer logs that.
+
+		retry = nil
+		if e.replicated && w.Head().PoolsRevision != e.catalog.Revision() {
+			retry = time.After(checkpointInterval) // The store may have refused them.
 		}
-		c.mu.Unlock()
 	}
 }
 
-// freshHead publishes the endpoints as they are now, with no
-// release, and returns the head. The caller holds the lock.
-func (c *Controller) freshHead() *head {
-	h := c.head.Load()
-	if h.config == nil {
-		return h
-	}
-	next := *h
-	next.pools, next.poolsAt = c.catalog.Endpoints()
-	if next.set = h.set.Refresh(next.pools); next.set != h.set {
-		if c.share() != nil {
-			return h // The loop that keeps the checkpoints logs why.
-		}
-		next.adopt(h.recent[1:])
-		// Their first change in a generation is stored. Otherwise endpoints that came back to what they were would, after a restart, get their old version.
-		if !next.sameGenerations(h) && c.commit(&next, store.Batch{}) != nil && c.replicated {
-			return h
-		}
-	}
-	c.publish(&next)
-	return &next
+func (e *endpoints) keepCheckpoints(ctx context.Context) {
+	logError := loop.ErrorLogger(e.log, "cannot store the endpoints")
+	loop.Every(ctx, checkpointInterval, func() { logError(e.checkpoint()) })
 }
 
-func (c *Controller) keepCheckpoints(ctx context.Context) {
-	report := c.reporter("cannot store the endpoints")
-	every(ctx, checkpointInterval, func() { report(c.checkpoint()) })
-}
-
-// share stores the endpoints so far, if another replica may have to go on from them.
-func (c *Controller) share() error {
-	if !c.replicated {
+// checkpointForReplicas makes the endpoints durable if another replica may have to go on from them.
+func (e *endpoints) checkpointForReplicas() error {
+	if !e.replicated {
 		return nil
 	}
-	return c.checkpoint()
+	return e.checkpoint()
 }
 
 // checkpoint makes the endpoints so far durable. Callers that come together share one write.
-func (c *Controller) checkpoint() error {
-	c.checkpointing.Lock()
-	defer c.checkpointing.Unlock()
-	saved, revision := c.catalog.Checkpoint(c.checkpointed.Load())
-	if saved == nil {
+func (e *endpoints) checkpoint() error {
+	e.checkpointing.Lock()
+	defer e.checkpointing.Unlock()
+
+	checkpoint, revision := e.catalog.Checkpoint(e.checkpointed.Load())
+	if checkpoint == nil {
 		return nil
 	}
-	if err := c.store.Put(map[string]any{endpointsKey: saved}); err != nil {
-		c.metrics.storeErrors.Inc()
+	if err := e.history.SaveEndpoints(checkpoint); err != nil {
 		return err
 	}
-	c.checkpointed.Store(revision)
+	e.checkpointed.Store(revision)
 	return nil
 }

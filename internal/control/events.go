@@ -12,25 +12,25 @@ const (
 	eventBacklog   = 1024 // A subscriber that falls further behind is dropped.
 )
 
-// events tells of changes once they are durable.
-type events struct {
+// Events tells of changes once they are durable.
+type Events struct {
 	mu          sync.Mutex
 	subscribers map[chan api.Event]bool
 	changed     chan struct{}
 }
 
-func newEvents() *events {
-	return &events{subscribers: map[chan api.Event]bool{}, changed: make(chan struct{})}
+func newEvents() *Events {
+	return &Events{subscribers: map[chan api.Event]bool{}, changed: make(chan struct{})}
 }
 
 // next returns a channel that is closed at the next event.
-func (e *events) next() <-chan struct{} {
+func (e *Events) next() <-chan struct{} {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.changed
 }
 
-func (e *events) send(event api.Event) {
+func (e *Events) send(event api.Event) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	close(e.changed)
@@ -44,7 +44,7 @@ func (e *events) send(event api.Event) {
 	}
 }
 
-func (e *events) drop(subscriber chan api.Event) {
+func (e *Events) drop(subscriber chan api.Event) {
 	if e.subscribers[subscriber] {
 		delete(e.subscribers, subscriber)
 		close(subscriber)
@@ -52,8 +52,7 @@ func (e *events) drop(subscriber chan api.Event) {
 }
 
 // Subscribe returns the events from now on. The channel is closed when ctx ends, or its reader falls behind.
-func (c *Controller) Subscribe(ctx context.Context) (<-chan api.Event, error) {
-	e := c.events
+func (e *Events) Subscribe(ctx context.Context) (<-chan api.Event, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if len(e.subscribers) >= maxSubscribers {

@@ -18,10 +18,10 @@ func TestAFailedSwitchIsRolledBack_EvenUnderAFreeze(t *testing.T) {
 		s.Network.Break(sim.Green, sim.Answers500)
 		_, err := s.Switch("book", "green", api.Options{})
 		require.NoError(t, err)
-		_, err = s.Controller.Freeze(sim.Admin, "")
+		_, err = s.Freezer.Freeze(sim.Admin, "")
 		require.NoError(t, err)
 
-		made, err := s.Controller.Release(t.Context(), "v2", api.GetRelease{Waiting: sim.Wait.Waiting})
+		made, err := s.Releases.Get(t.Context(), "v2", api.GetRelease{Waiting: sim.Wait.Waiting})
 		assert.Contains(t, s.Problem(api.Failed, err).Detail, "the backend answered 500")
 		assert.Equal(t, &release.Recovery{State: release.Restored, Version: "v3"}, made.Recovery)
 		assert.Equal(t, "blue", s.Service("book").Live)
@@ -30,14 +30,14 @@ func TestAFailedSwitchIsRolledBack_EvenUnderAFreeze(t *testing.T) {
 
 func TestARejectedApplyIsUndone(t *testing.T) {
 	sim.Run(t, sim.Book, two, func(t *testing.T, s *sim.Site) {
-		before, err := s.Controller.Config()
+		before, err := s.Configs.Get()
 		require.NoError(t, err)
 		s.Proxy("b").RejectChanged(snapshot.RDS)
 		made, err := s.Apply(sim.Book+"    retries: 2\n", sim.Wait)
 		s.Problem(api.Rejected, err)
 		assert.Equal(t, release.Restored, made.Recovery.State)
 
-		after, err := s.Controller.Config()
+		after, err := s.Configs.Get()
 		require.NoError(t, err)
 		assert.Equal(t, before, after)
 	})

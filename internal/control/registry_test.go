@@ -16,7 +16,7 @@ var registered = strings.Replace(sim.Book, `green: {static: ["10.0.2.1:80"]}`, "
 
 func register(s *sim.Site, address, wait string) error {
 	params := api.Register{Address: address, TTL: seconds(3600), AwaitAck: api.AwaitAck{Wait: wait}}
-	_, err := s.Controller.Register(s.T.Context(), sim.Admin, "web", address, params)
+	_, err := s.Registry.Register(s.T.Context(), sim.Admin, "web", address, params)
 	return err
 }
 
@@ -32,14 +32,14 @@ func TestARegistrationIsAckedByEveryProxy_AndSurvivesACrash(t *testing.T) {
 		assert.Equal(t, "v1", s.Release("latest").Version, "endpoints make no release")
 		s.Crash()
 		s.Start()
-		_, err := s.Controller.AwaitInstance(t.Context(), "10.0.2.1", api.AwaitInstance{Until: api.Serving})
+		_, err := s.Registry.AwaitInstance(t.Context(), "10.0.2.1", api.AwaitInstance{Until: api.Serving})
 		require.NoError(t, err)
 
 		s.Proxy("b").Freeze(true)
-		_, err = s.Controller.Deregister(t.Context(), sim.Admin, "web", sim.Green, api.AwaitAck{Wait: "acked"})
+		_, err = s.Registry.Deregister(t.Context(), sim.Admin, "web", sim.Green, api.AwaitAck{Wait: "acked"})
 		assert.Contains(t, s.Problem(api.WaitRanOut, err).Detail, "the proxy b has not ACKed")
 		s.Proxy("b").Freeze(false)
-		_, err = s.Controller.AwaitInstance(t.Context(), sim.Green, api.AwaitInstance{Until: api.Retired})
+		_, err = s.Registry.AwaitInstance(t.Context(), sim.Green, api.AwaitInstance{Until: api.Retired})
 		require.NoError(t, err)
 		assert.Empty(t, greenEndpoints(s))
 	})
@@ -48,10 +48,10 @@ func TestARegistrationIsAckedByEveryProxy_AndSurvivesACrash(t *testing.T) {
 func TestABadRegistrationIsRefused(t *testing.T) {
 	sim.Run(t, registered, one, func(t *testing.T, s *sim.Site) {
 		s.Problem(api.BadRequest, register(s, "app.internal:80", ""))
-		_, err := s.Controller.Register(t.Context(), sim.Admin, "unused", "x", api.Register{Address: sim.Green, AwaitAck: api.AwaitAck{Wait: "acked"}})
+		_, err := s.Registry.Register(t.Context(), sim.Admin, "unused", "x", api.Register{Address: sim.Green, AwaitAck: api.AwaitAck{Wait: "acked"}})
 		s.Problem(api.Conflict, err)
 		limited := api.Grant{Name: "ci", Role: api.Registrar, Services: []string{"shop"}}
-		_, err = s.Controller.Register(t.Context(), limited, "web", "x", api.Register{Address: sim.Green})
+		_, err = s.Registry.Register(t.Context(), limited, "web", "x", api.Register{Address: sim.Green})
 		s.Problem(api.Forbidden, err)
 	})
 }
@@ -63,7 +63,7 @@ func TestAmongReplicasEndpointsAreStoredBeforeTheyAreServed(t *testing.T) {
 		s.Start()
 		s.Store.OnWrite(func([]string) error { return errDisk })
 		s.Problem(api.OutcomeUnknown, register(s, sim.Green, ""))
-		_, err := s.Controller.AwaitInstance(t.Context(), sim.Green, api.AwaitInstance{Until: api.Serving})
+		_, err := s.Registry.AwaitInstance(t.Context(), sim.Green, api.AwaitInstance{Until: api.Serving})
 		s.Problem(api.WaitRanOut, err)
 		assert.Empty(t, greenEndpoints(s))
 

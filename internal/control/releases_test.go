@@ -64,7 +64,7 @@ func TestARefusalUsesNoVersion(t *testing.T) {
 			api.NotReady:        {Backend: "green", Target: api.Target{Service: "empty"}},
 			api.StageNotEnabled: {Backend: "blue", Target: api.Target{Service: "empty"}, Options: api.Options{Waiting: api.Waiting{Wait: release.Verified}}},
 		} {
-			_, err := s.Controller.Switch(t.Context(), sim.Admin, params)
+			_, err := s.Traffic.Switch(t.Context(), sim.Admin, params)
 			s.Problem(code, err)
 		}
 		_, err := s.Switch("book", "green", api.Options{IfGeneration: "v7"})
@@ -73,7 +73,7 @@ func TestARefusalUsesNoVersion(t *testing.T) {
 		s.Problem(api.CannotRollBack, err)
 
 		limited := api.Grant{Name: "ci", Role: api.Releaser, Services: []string{"shop"}}
-		_, err = s.Controller.Switch(t.Context(), limited, api.Switch{Backend: "green", Target: book})
+		_, err = s.Traffic.Switch(t.Context(), limited, api.Switch{Backend: "green", Target: book})
 		s.Problem(api.Forbidden, err)
 
 		preview, err := s.Switch("book", "green", api.Options{DryRun: true})
@@ -89,7 +89,7 @@ func TestARefusalUsesNoVersion(t *testing.T) {
 
 func TestAFreezeRefusesReleasesAcrossARestart(t *testing.T) {
 	sim.Run(t, sim.Book, one, func(t *testing.T, s *sim.Site) {
-		_, err := s.Controller.Freeze(sim.Admin, "the sale")
+		_, err := s.Freezer.Freeze(sim.Admin, "the sale")
 		require.NoError(t, err)
 		s.Crash()
 		s.Start()
@@ -98,7 +98,7 @@ func TestAFreezeRefusesReleasesAcrossARestart(t *testing.T) {
 		assert.Contains(t, s.Problem(api.Frozen, err).Detail, "the sale")
 		assert.False(t, s.MustApply(sim.Book).Changed, "an unchanged apply passes")
 
-		_, err = s.Controller.Unfreeze(sim.Admin)
+		_, err = s.Freezer.Unfreeze(sim.Admin)
 		require.NoError(t, err)
 		assert.Equal(t, "v2", s.MustSwitch("book", "green").Version)
 	})
@@ -142,11 +142,11 @@ func TestSkipUnchangedAnswersWithTheReleaseThatMadeItSo_UnlessThatFailed(t *test
 
 func TestPromiseWhatIsServedWasStoredFirst_AFailedCommitPublishesNothing(t *testing.T) {
 	sim.Run(t, sim.Book, one, func(t *testing.T, s *sim.Site) {
-		before, _ := s.Cache().Set()
+		before, _ := s.Source.Cache().Set()
 		s.Store.OnWrite(func([]string) error { return errDisk })
 		_, err := s.Switch("book", "green", sim.Wait)
 		require.ErrorContains(t, err, errDisk.Error())
-		after, _ := s.Cache().Set()
+		after, _ := s.Source.Cache().Set()
 		assert.Same(t, before, after)
 
 		s.Store.OnWrite(nil)
@@ -186,7 +186,7 @@ func TestARestartResumesAnOpenRelease(t *testing.T) {
 func TestAnApplyIsUndoneByItsVersion_UnlessItsChangeHasChangedAgain(t *testing.T) {
 	sim.Run(t, sim.Book, one, func(t *testing.T, s *sim.Site) {
 		undo := func(version string) error {
-			_, err := s.Controller.Rollback(t.Context(), sim.Admin, api.Rollback{Of: version, Options: sim.Wait})
+			_, err := s.Traffic.Rollback(t.Context(), sim.Admin, api.Rollback{Of: version, Options: sim.Wait})
 			return err
 		}
 		assert.Contains(t, s.Problem(api.CannotRollBack, undo("v1")).Detail, "the first config")
@@ -195,7 +195,7 @@ func TestAnApplyIsUndoneByItsVersion_UnlessItsChangeHasChangedAgain(t *testing.T
 		assert.Contains(t, s.Problem(api.CannotRollBack, undo("v2")).Detail, "has changed again: service book")
 
 		require.NoError(t, undo("v3"))
-		config, err := s.Controller.Config()
+		config, err := s.Configs.Get()
 		require.NoError(t, err)
 		assert.EqualValues(t, 1, config.Services["book"].Retries)
 		assert.Contains(t, s.Problem(api.CannotRollBack, undo("v4")).Detail, "is a rollback")
@@ -211,10 +211,10 @@ func TestAnApplyIsUndoneByItsVersion_UnlessItsChangeHasChangedAgain(t *testing.T
 func TestARemovalNeedsPrune_AndItsClustersStayUntilEveryProxyHasLeftThem(t *testing.T) {
 	sim.Run(t, sim.Book+sim.Shop, two, func(t *testing.T, s *sim.Site) {
 		file := api.File{Data: []byte(sim.Book)}
-		diff, err := s.Controller.Diff(file)
+		diff, err := s.Configs.Diff(file)
 		require.NoError(t, err)
 		assert.True(t, diff.NeedsPrune)
-		_, err = s.Controller.Apply(t.Context(), sim.Admin, api.Apply{File: file})
+		_, err = s.Configs.Apply(t.Context(), sim.Admin, api.Apply{File: file})
 		s.Problem(api.NeedsPrune, err)
 		_, err = s.Apply("services: 7", sim.Wait)
 		assert.NotEmpty(t, s.Problem(api.InvalidConfig, err).Problems)
@@ -234,8 +234,8 @@ func TestTheStartFileCountsUntilTheAPIHasTakenOver(t *testing.T) {
 	s := sim.New(t)
 	s.Start()
 	retries := func(config string) uint32 {
-		require.NoError(t, s.Controller.ApplyAtStart(api.File{Data: []byte(config)}, false))
-		inForce, err := s.Controller.Config()
+		require.NoError(t, s.Configs.ApplyAtStart(api.File{Data: []byte(config)}, false))
+		inForce, err := s.Configs.Get()
 		require.NoError(t, err)
 		return inForce.Services["book"].Retries
 	}
@@ -258,7 +258,7 @@ func TestTheHistoryKeepsItsRetention_AndWhatTheStateCameFrom(t *testing.T) {
 			s.MustSwitch("book", []string{"green", "blue"}[i%2])
 		}
 		s.Eventually("the rest is pruned", func() bool {
-			page, err := s.Controller.Releases(api.ListReleases{})
+			page, err := s.Releases.List(api.ListReleases{})
 			require.NoError(t, err)
 			var versions []string
 			for _, r := range page.Releases {
@@ -271,7 +271,7 @@ func TestTheHistoryKeepsItsRetention_AndWhatTheStateCameFrom(t *testing.T) {
 
 func TestEventsComeOnceTheyAreStored(t *testing.T) {
 	sim.Run(t, sim.Book, one, func(t *testing.T, s *sim.Site) {
-		events, err := s.Controller.Subscribe(t.Context())
+		events, err := s.Events.Subscribe(t.Context())
 		require.NoError(t, err)
 		_, err = s.Switch("book", "green", api.Options{})
 		require.NoError(t, err)
@@ -291,7 +291,7 @@ func TestMetricsCountTheOutcomes(t *testing.T) {
 	sim.Run(t, sim.Book, two, func(t *testing.T, s *sim.Site) {
 		s.MustSwitch("book", "green")
 		time.Sleep(time.Second)
-		families, err := s.Controller.Metrics().Gather()
+		families, err := s.Metrics.Gather()
 		require.NoError(t, err)
 		values := map[string]float64{}
 		for _, family := range families {

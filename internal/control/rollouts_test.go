@@ -27,14 +27,14 @@ services:
 func startRollout(s *sim.Site, params api.StartRollout) rollout.Rollout {
 	s.T.Helper()
 	params.Backend, params.Service = "green", "book"
-	started, err := s.Controller.StartRollout(s.T.Context(), sim.Admin, params)
+	started, err := s.Rollouts.Start(s.T.Context(), sim.Admin, params)
 	require.NoError(s.T, err)
 	return started
 }
 
 func latestRollout(s *sim.Site) rollout.Rollout {
 	s.T.Helper()
-	found, err := s.Controller.Rollout(s.T.Context(), "latest", api.GetRollout{})
+	found, err := s.RolloutLog.Get(s.T.Context(), "latest", api.GetRollout{})
 	require.NoError(s.T, err)
 	return found
 }
@@ -51,7 +51,7 @@ func awaitPhase(s *sim.Site, phase rollout.Phase, failures float64) rollout.Roll
 }
 
 func steer(s *sim.Site, verb control.Verb) (rollout.Rollout, error) {
-	return s.Controller.SteerRollout(sim.Admin, "latest", verb, api.SteerRollout{Service: "book"})
+	return s.Rollouts.Steer(s.T.Context(), sim.Admin, "latest", verb, api.SteerRollout{Service: "book"})
 }
 
 func TestAGuardedRolloutTakesItsStepsThroughARestart(t *testing.T) {
@@ -67,7 +67,7 @@ func TestAGuardedRolloutTakesItsStepsThroughARestart(t *testing.T) {
 		done := awaitPhase(s, rollout.Done, 0)
 		assert.Equal(t, []string{"v2", "v3", "v4"}, done.Releases)
 		assert.Equal(t, "green", s.Service("book").Live)
-		series, err := s.Controller.Series(started.ID, "")
+		series, err := s.RolloutLog.Series(started.ID, "")
 		require.NoError(t, err)
 		assert.EqualValues(t, 100, series.Points[len(series.Points)-1].Weight)
 	})
@@ -78,7 +78,7 @@ func TestAGuardRollsABrokenCanaryBack(t *testing.T) {
 		startRollout(s, api.StartRollout{Guard: &spec.Guard{}})
 		assert.Contains(t, awaitPhase(s, rollout.RolledBack, 50).Reason, "requests to green failed")
 		assert.Equal(t, spec.Weights{"blue": 100, "green": 0}, s.Service("book").Weights)
-		_, err := s.Controller.Rollout(t.Context(), "latest", api.GetRollout{AwaitPhase: api.AwaitPhase{Wait: rollout.Done}})
+		_, err := s.RolloutLog.Get(t.Context(), "latest", api.GetRollout{AwaitPhase: api.AwaitPhase{Wait: rollout.Done}})
 		s.Problem(api.RolloutFailed, err)
 	})
 }
@@ -114,7 +114,7 @@ func TestAnOperatorSteersARollout(t *testing.T) {
 		_, err = steer(s, control.Promote)
 		require.NoError(t, err)
 		assert.Contains(t, awaitPhase(s, rollout.Done, 0).Reason, "promoted")
-		page, err := s.Controller.Rollouts(api.ListReleases{Page: api.Page{Limit: 1}})
+		page, err := s.RolloutLog.List(api.ListReleases{Page: api.Page{Limit: 1}})
 		require.NoError(t, err)
 		assert.NotEmpty(t, page.Next)
 	})
@@ -123,10 +123,10 @@ func TestAnOperatorSteersARollout(t *testing.T) {
 func TestAFreezeBlocksARollout_AndAForcedSwitchEndsIt(t *testing.T) {
 	sim.Run(t, unprobed, one, func(t *testing.T, s *sim.Site) {
 		startRollout(s, api.StartRollout{Bake: seconds(1)})
-		_, err := s.Controller.Freeze(sim.Admin, "")
+		_, err := s.Freezer.Freeze(sim.Admin, "")
 		require.NoError(t, err)
 		awaitPhase(s, rollout.Blocked, 0)
-		_, err = s.Controller.Unfreeze(sim.Admin)
+		_, err = s.Freezer.Unfreeze(sim.Admin)
 		require.NoError(t, err)
 
 		_, err = s.Switch("book", "green", api.Options{Force: true})

@@ -1,32 +1,59 @@
 package control
 
 import (
+	"context"
+	"sync/atomic"
+
+	"example.com/controlplane/internal/fleet"
+	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/snapshot"
 	"example.com/controlplane/internal/xds"
 )
 
-var _ xds.Source = (*Controller)(nil)
+// Source is the leader's [xds.Source]. None of its methods takes the writer's lock, or does I/O.
+type Source struct {
+	cache        *xds.Cache
+	tracker      *release.Tracker
+	history      *history.History
+	fleetMetrics *fleet.Metrics
+	metrics      *Metrics
+
+	proven atomic.Pointer[map[string]*snapshot.View]
+}
+
+var _ xds.Source = (*Source)(nil)
 
 // Cache holds what the proxies are served.
-func (c *Controller) Cache() *xds.Cache { return c.cache }
+func (s *Source) Cache() *xds.Cache { return s.cache }
 
 // LeaseErr says why another replica may have taken over, or returns nil.
-func (c *Controller) LeaseErr() error { return c.store.LeaseErr() }
+func (s *Source) LeaseErr() error { return s.history.LeaseErr() }
 
 // Connect puts a proxy on the roster.
-func (c *Controller) Connect(proxy release.Proxy) (xds.Recorder, error) {
-	stream, err := c.tracker.Connect(proxy)
+func (s *Source) Connect(proxy release.Proxy) (xds.Recorder, error) {
+	stream, err := s.tracker.Connect(proxy)
 	if err != nil {
 		return nil, err
 	}
 	return stream, nil
 }
 
-// Count adds a response or a reply to the metrics.
-func (c *Controller) Count(t snapshot.Type, event string) {
-	c.metrics.xds.WithLabelValues(t, event).Inc()
+// Count adds a response or a reply to the server's metrics.
+func (s *Source) Count(t snapshot.Type, event string) { s.metrics.xds.WithLabelValues(t, event).Inc() }
+
+// Sink opens the stream of one node's metrics.
+func (s *Source) Sink(ctx context.Context, group, id string) func(message []byte) error {
+	return s.fleetMetrics.OpenSink(ctx, group, id)
 }
 
+// Measuring reports whether anyone has a use for the proxies' metrics now.
+func (s *Source) Measuring() bool { return s.fleetMetrics.Wanted() }
+
 // Proven returns the last of each view that proxies have accepted. The map is replaced, never changed.
-func (c *Controller) Proven() map[string]*snapshot.View { return *c.proven.Load() }
+func (s *Source) Proven() map[string]*snapshot.View {
+	if proven := s.proven.Load(); proven != nil {
+		return *proven
+	}
+	return nil
+}

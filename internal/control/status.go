@@ -4,68 +4,96 @@ import (
 	"fmt"
 
 	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/fleet"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
 )
 
-// Status returns the installation at a glance.
-func (c *Controller) Status() (api.Status, error) {
-	h := c.head.Load()
-	status := api.Status{Freeze: h.Freeze, Proxies: c.census(h), Services: c.describe(h, spec.Names(h.Traffic)), Certificates: c.certificates(h)}
-	if doubt := c.LeaseErr(); doubt != nil {
-		status.Problem = fmt.Sprintf("%v. The proxies are served the last state, and nothing can change it", doubt)
+// Status describes the installation and its services.
+type Status struct {
+	head         func() *head.Head
+	history      *history.History
+	fleet        *fleet.Fleet
+	releases     *Releases
+	certificates *Certificates
+}
+
+// Get returns the installation at a glance.
+func (s *Status) Get() (api.Status, error) {
+	h := s.head()
+	status := api.Status{
+		Freeze:       h.Freeze,
+		Proxies:      s.fleet.Roster.Census(h),
+		Services:     s.describeAll(h, spec.Names(h.Traffic)),
+		Certificates: s.certificates.List(h),
 	}
-	if h.config == nil {
+	if err := s.history.LeaseErr(); err != nil {
+		status.Problem = fmt.Sprintf("%v. The proxies are served the last state, and nothing can change it", err)
+	}
+	if h.Config == nil {
 		return status, nil
 	}
-	latest, err := c.current(h.Generation)
+
+	latest, err := s.releases.upToDate(h.Generation)
 	status.Latest = &latest
 	return status, err
 }
 
-func (c *Controller) census(h *head) release.Census {
-	return c.tracker.Census(h.versionsOf, func(string) string { return "" })[""]
-}
-
 // Services returns a page of the services.
-func (c *Controller) Services(p api.Page) api.Services {
-	h := c.head.Load()
+func (s *Status) Services(p api.Page) api.Services {
+	h := s.head()
 	names, next := api.Cut(spec.Names(h.Traffic), p, func(name string) string { return name })
-	return api.Services{Services: c.describe(h, names), Next: next}
+	return api.Services{Services: s.describeAll(h, names), Next: next}
 }
 
-// Service returns one service. The name may be empty where a switch's could be.
-func (c *Controller) Service(name string) (api.Service, error) {
-	h := c.head.Load()
-	name, err := h.service(name)
+// Service returns one service. The name may be left out where a switch's could be.
+func (s *Status) Service(name string) (api.Service, error) {
+	h := s.head()
+	name, err := h.ResolveService(name)
 	if err != nil {
 		return api.Service{}, err
 	}
-	return c.describe(h, []string{name})[0], nil
+	return s.describe(h, name), nil
 }
 
-func (c *Controller) describe(h *head, names []string) []api.Service {
-	state, services := h.state(), make([]api.Service, len(names))
+func (s *Status) describeAll(h *head.Head, names []string) []api.Service {
+	services := make([]api.Service, len(names))
 	for i, name := range names {
-		traffic := h.Traffic[name]
-		s := api.Service{Name: name, Live: state.Live(name), Idle: state.Idle(name), Weights: spec.Weights{}, Backends: c.backends(h, name)}
-		for backend := range h.config.Services[name].Backends {
-			s.Weights[backend] = traffic.In(spec.AnyGroup)[backend]
-		}
-		if s.Rollout = h.rollouts[name]; len(traffic.Groups()) > 0 {
-			s.GroupWeights = map[string]spec.Weights{}
-		}
-		for _, group := range traffic.Groups() {
-			s.GroupWeights[group] = traffic.In(group)
-		}
-		if state.RemovedPrevious(name) == "" {
-			s.RollbackTo = traffic.Previous.Live()
-		}
-		s.RollbackProblem = c.rollbackProblem(h, name)
-		if s.CanRollBack = s.RollbackProblem == ""; traffic.MovedIn > 0 {
-			s.MovedIn = release.Version(traffic.MovedIn)
-		}
-		services[i] = s
+		services[i] = s.describe(h, name)
 	}
 	return services
+}
+
+func (s *Status) describe(h *head.Head, name string) api.Service {
+	state, traffic := h.State(), h.Traffic[name]
+	service := api.Service{
+		Name:     name,
+		Live:     state.Live(name),
+		Idle:     state.Idle(name),
+		Weights:  spec.Weights{},
+		Rollout:  h.Rollouts[name],
+		Backends: s.fleet.Gate.Backends(h, name),
+	}
+	if traffic.MovedIn > 0 {
+		service.MovedIn = release.Version(traffic.MovedIn)
+	}
+
+	for backend := range service.Backends {
+		service.Weights[backend] = traffic.In(spec.AnyGroup)[backend]
+	}
+	if groups := traffic.Groups(); len(groups) > 0 {
+		service.GroupWeights = map[string]spec.Weights{}
+		for _, group := range groups {
+			service.GroupWeights[group] = traffic.In(group)
+		}
+	}
+
+	if state.RemovedPrevious(name) == "" {
+		service.RollbackTo = traffic.Previous.Live()
+	}
+	service.RollbackProblem = s.fleet.Gate.WhyNoRollback(h, name)
+	service.CanRollBack = service.RollbackProblem == ""
+	return service
 }

@@ -38,9 +38,9 @@ func TestStoredValuesMatchTheGoldenFile(t *testing.T) {
 		s.Problem(api.Rejected, err)
 
 		s.Proxy("a").Freeze(true)
-		_, err = s.Controller.StartRollout(t.Context(), sim.Admin, api.StartRollout{Backend: "blue"})
+		_, err = s.Rollouts.Start(t.Context(), sim.Admin, api.StartRollout{Backend: "blue"})
 		require.NoError(t, err)
-		_, err = s.Controller.Freeze(sim.Admin, "the sale")
+		_, err = s.Freezer.Freeze(sim.Admin, "the sale")
 		require.NoError(t, err)
 		time.Sleep(15 * time.Second)
 		s.Stop()

@@ -1,2 +1,46 @@
-// Package fleet observes the proxies.
+// Package fleet is what the server sees of its proxies and instances: admins, probes, metrics and
+// drains. It reads the head, which never changes, and it writes no state.
 package fleet
+
+import (
+	"example.com/controlplane/internal/discovery"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/verify"
+)
+
+// Options are what a fleet is observed through.
+type Options struct {
+	Head    func() *head.Head // Returns the newest.
+	Tracker *release.Tracker
+	Catalog *discovery.Catalog
+	History *history.History
+	Network Network
+}
+
+// Fleet has one observer for each question. Each is safe for concurrent use.
+type Fleet struct {
+	Roster    *Roster    // Which proxies are there, and what do they hold?
+	Checker   *Checker   // Is a release active on a proxy, and does a real request pass?
+	Gate      *Gate      // Can a backend take traffic?
+	Instances *Instances // Is each instance alive, ready and answering?
+	Metrics   *Metrics   // What does each backend serve?
+	Drains    *Drains    // May a backend be stopped?
+}
+
+// New returns the observers. [Metrics.Poll] and [Instances.PollProxyChecks] are for the caller to run.
+func New(o Options) *Fleet {
+	client := newClient(o.Network)
+	roster := &Roster{head: o.Head, tracker: o.Tracker, client: client}
+	gate := &Gate{catalog: o.Catalog}
+	metrics := &Metrics{head: o.Head, roster: roster, client: client, meters: verify.NewMeters()}
+	return &Fleet{
+		Roster:    roster,
+		Checker:   &Checker{head: o.Head, gate: gate, client: client},
+		Gate:      gate,
+		Instances: &Instances{head: o.Head, roster: roster, gate: gate, catalog: o.Catalog, client: client},
+		Metrics:   metrics,
+		Drains:    &Drains{head: o.Head, roster: roster, metrics: metrics, history: o.History},
+	}
+}

@@ -17,6 +17,7 @@ type Release struct {
 	Kind       Kind     `json:"kind" enum:"apply,switch,rollback,rollout"`
 	Service    string   `json:"service"`
 	Backend    string   `json:"backend"`
+	Moves      []Move   `json:"moves,omitempty" doc:"The traffic that it moves. service and backend repeat the first of these."`
 	Services   []string `json:"services,omitempty" doc:"The services that an apply, or its rollback, changed."`
 	Changed    bool     `json:"changed"`
 	Changes    []string `json:"changes,omitempty"`
@@ -41,6 +42,31 @@ type Release struct {
 	Stages    []Step            `json:"stages"`
 	Counts    Counts            `json:"counts"`
 	Lost      []string          `json:"lost,omitempty" doc:"The first proxies that are disconnected, or left the roster without an answer."`
+}
+
+// Move is what a release does to one service's traffic.
+type Move struct {
+	Service string `json:"service"`
+	From    string `json:"from,omitempty" doc:"The backend that loses the traffic. Absent if nothing moves, or if that was not recorded."`
+	To      string `json:"to" doc:"The backend that gets the traffic, or in a rollout a share of it."`
+}
+
+// SetMoves sets the moves, and the fields that are derived from them.
+func (r *Release) SetMoves(moves ...Move) {
+	r.Moves = moves
+	r.Service, r.Backend = "", ""
+	if len(moves) > 0 {
+		r.Service, r.Backend = moves[0].Service, moves[0].To
+	}
+}
+
+// MovedServices names the services whose traffic the release sets.
+func (r *Release) MovedServices() []string {
+	var services []string
+	for _, move := range r.Moves {
+		services = append(services, move.Service)
+	}
+	return services
 }
 
 // Kind is what made a release.
@@ -223,7 +249,8 @@ func (r *Release) Pass(stage Stage, at time.Time) { *r.Step(stage) = Step{stage,
 
 // Concerns reports whether the release changed or proved the service.
 func (r *Release) Concerns(service string) bool {
-	return r.Service == service || slices.Contains(r.Services, service)
+	moves := slices.ContainsFunc(r.Moves, func(move Move) bool { return move.Service == service })
+	return moves || slices.Contains(r.Services, service)
 }
 
 // Version returns the name that people know a generation by.

@@ -22,13 +22,14 @@ const callGracePeriod = 2 * time.Second
 
 // leader is the role of the replica that runs the controller.
 type leader struct {
-	*control.Controller
-	replica *Replica
-	ctx     context.Context // Ends when the leader takes no more calls.
-	stopped context.Context // Ends when the controller has stopped.
-	api     http.Handler
-	since   time.Time
-	calls   sync.RWMutex // Each call in flight holds it for reading.
+	*control.Source
+	controller *control.Controller
+	replica    *Replica
+	ctx        context.Context // Ends when the leader takes no more calls.
+	stopped    context.Context // Ends when the controller has stopped.
+	api        http.Handler
+	since      time.Time
+	calls      sync.RWMutex // Each call in flight holds it for reading.
 
 	mu      sync.Mutex
 	links   map[*link]api.Replica
@@ -54,11 +55,11 @@ func (r *Replica) lead(ctx context.Context, db *store.Store, port net.Listener) 
 	stopped, stop := context.WithCancel(context.Background())
 	defer stop()
 	l := &leader{
-		Controller: controller, replica: r, ctx: ctx, stopped: stopped, api: r.API(controller),
+		Source: controller.Source, controller: controller, replica: r, ctx: ctx, stopped: stopped, api: r.API(controller),
 		since: time.Now().UTC(), links: map[*link]api.Replica{}, repairs: map[string]int{},
 	}
 	if r.Config != nil {
-		if err := controller.ApplyAtStart(*r.Config, r.Prune); err != nil {
+		if err := controller.Configs.ApplyAtStart(*r.Config, r.Prune); err != nil {
 			resign()
 			_ = controller.Run(ctx) // That only frees it.
 			return err

@@ -48,7 +48,7 @@ func (l *leader) serveLink(w http.ResponseWriter, call *http.Request) {
 		return
 	}
 	if h.Config != nil {
-		if err := l.ApplyAtStart(*h.Config, h.Prune); err != nil {
+		if err := l.controller.Configs.ApplyAtStart(*h.Config, h.Prune); err != nil {
 			refuseLink(w, err)
 			return
 		}

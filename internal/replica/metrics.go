@@ -40,7 +40,7 @@ func activeLeader(role role) *leader {
 func (r *Replica) Metrics() prometheus.Gatherer {
 	role, _, _ := r.current()
 	if l := activeLeader(role); l != nil {
-		return prometheus.Gatherers{r.registry, l.Metrics()}
+		return prometheus.Gatherers{r.registry, l.controller.Metrics}
 	}
 	return r.registry
 }

@@ -31,7 +31,7 @@ type Options struct {
 	// API returns the handler for the calls that a controller answers.
 	API func(*control.Controller) http.Handler
 
-	// Config, if not nil, is offered once: see [control.Controller.ApplyAtStart].
+	// Config, if not nil, is offered once: see [control.Configs.ApplyAtStart].
 	Config *api.File
 	Prune  bool
 	// Prepare is called once the tokens are known, and before anything is served or changed.

@@ -115,7 +115,7 @@ func (p *Proxy) Kill() {
 // Reconnect opens a new xDS stream.
 func (p *Proxy) Reconnect() {
 	p.Disconnect()
-	var source xds.Source = p.site.Controller
+	source := p.site.Source
 	recorder, err := source.Connect(p.Proxy)
 	require.NoError(p.site.T, err)
 

@@ -136,7 +136,7 @@ func (s *Site) Crash() {
 // Apply applies a config, removals included.
 func (s *Site) Apply(config string, options api.Options) (release.Release, error) {
 	params := api.Apply{File: api.File{Data: []byte(config)}, Prune: true, Options: options}
-	return s.Controller.Apply(s.T.Context(), Admin, params)
+	return s.Configs.Apply(s.T.Context(), Admin, params)
 }
 
 // MustApply applies a config, and requires its proof.
@@ -150,7 +150,7 @@ func (s *Site) MustApply(config string) release.Release {
 // Switch switches a service.
 func (s *Site) Switch(service, backend string, options api.Options) (release.Release, error) {
 	params := api.Switch{Backend: backend, Target: api.Target{Service: service}, Options: options}
-	return s.Controller.Switch(s.T.Context(), Admin, params)
+	return s.Traffic.Switch(s.T.Context(), Admin, params)
 }
 
 // MustSwitch switches a service, and requires the proof.
@@ -163,13 +163,13 @@ func (s *Site) MustSwitch(service, backend string) release.Release {
 
 // Rollback rolls a service back.
 func (s *Site) Rollback(service string, options api.Options) (release.Release, error) {
-	return s.Controller.Rollback(s.T.Context(), Admin, api.Rollback{Target: api.Target{Service: service}, Options: options})
+	return s.Traffic.Rollback(s.T.Context(), Admin, api.Rollback{Target: api.Target{Service: service}, Options: options})
 }
 
 // Release returns a release as it stands.
 func (s *Site) Release(reference string) release.Release {
 	s.T.Helper()
-	found, err := s.Controller.Release(s.T.Context(), reference, api.GetRelease{})
+	found, err := s.Releases.Get(s.T.Context(), reference, api.GetRelease{})
 	require.NoError(s.T, err)
 	return found
 }
@@ -177,7 +177,7 @@ func (s *Site) Release(reference string) release.Release {
 // Service returns how a service stands.
 func (s *Site) Service(name string) api.Service {
 	s.T.Helper()
-	service, err := s.Controller.Service(name)
+	service, err := s.Status.Service(name)
 	require.NoError(s.T, err)
 	return service
 }

@@ -144,9 +144,9 @@ origin/00000000000000000001:
         after:
           proxies:
             admin: http://{peer}:9901
-            traffic: http://{peer}:8080
-            min: 1
             lost_after: 5m0s
+            min: 1
+            traffic: http://{peer}:8080
 origin/00000000000000000002:
   request_key: request/X
 origin/00000000000000000003:
@@ -312,6 +312,10 @@ release/00000000000000000002:
   kind: switch
   service: book
   backend: green
+  moves:
+    - service: book
+      from: blue
+      to: green
   changed: true
   changes:
     - 'service book: move the traffic from blue to green'
@@ -494,6 +498,10 @@ release/00000000000000000005:
   kind: rollout
   service: book
   backend: blue
+  moves:
+    - service: book
+      from: green
+      to: blue
   changed: true
   changes:
     - 'service book: send 10% of the traffic to blue (step 1 of 3)'

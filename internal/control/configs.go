@@ -1,0 +1,137 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+
+	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/snapshot"
+	"example.com/controlplane/internal/spec"
+)
+
+// Configs applies config files, and compares them with the config in force.
+type Configs struct {
+	releaser     *releaser
+	history      *history.History
+	tracker      *release.Tracker
+	certificates *Certificates
+	replicated   bool
+	log          *slog.Logger
+}
+
+// Get returns the config in force, with its defaults filled in.
+func (c *Configs) Get() (*spec.Config, error) {
+	config := c.releaser.writer.Head().Config
+	if config == nil {
+		return nil, api.NotFound.Errorf("%v", head.ErrNoConfig())
+	}
+	return config, nil
+}
+
+// Diff says what applying a file would do.
+func (c *Configs) Diff(file api.File) (api.ConfigDiff, error) {
+	config, err := c.parse(file)
+	if err != nil {
+		return api.ConfigDiff{}, err
+	}
+	current := c.releaser.writer.Head()
+	if _, err := current.State().Apply(config); err != nil {
+		return api.ConfigDiff{}, api.Conflict.Errorf("%v", err)
+	}
+
+	delta := current.State().Compare(config)
+	return api.ConfigDiff{
+		Changed:    !delta.Empty(),
+		Changes:    append([]string{}, delta.Describe()...),
+		Warnings:   append([]string{}, delta.Warnings(current.State(), config)...),
+		NeedsPrune: len(delta.Removals()) > 0,
+		Generation: current.Generation,
+	}, nil
+}
+
+// Apply replaces the config. It never moves traffic, and unchanged content makes no release.
+func (c *Configs) Apply(ctx context.Context, caller api.Grant, p api.Apply) (release.Release, error) {
+	config, err := c.parse(p.File)
+	if err != nil {
+		return release.Release{}, err
+	}
+
+	p.SkipUnchanged = true
+	return c.releaser.submit(ctx, request{
+		Options: p.Options,
+		caller:  caller,
+		intent:  digest("apply", string(p.Data)),
+		draft: func(current *head.Head) (*draft, error) {
+			d, err := c.draftApply(current, config, p.Prune)
+			if err != nil {
+				return nil, err
+			}
+			d.next.ViaAPI = true
+			return d, nil
+		},
+	})
+}
+
+func (c *Configs) parse(file api.File) (*spec.Config, error) {
+	config, err := spec.Parse(cmp.Or(file.Name, "config"), file.Data, snapshot.Check, c.certificates.dir.Check)
+	if err != nil {
+		return nil, invalidConfig(err)
+	}
+	return config, nil
+}
+
+func (c *Configs) draftApply(current *head.Head, config *spec.Config, prune bool) (*draft, error) {
+	state, err := current.State().Apply(config)
+	if err != nil {
+		return nil, api.Conflict.Errorf("%v", err)
+	}
+
+	d := configDraft(current, release.Apply, state)
+	if removals := d.origin.Delta.Removals(); len(removals) > 0 && !prune {
+		return nil, api.NeedsPrune.Errorf("this would remove %s; if that is meant, add --prune (prune=true)", spec.List(removals))
+	}
+	if d.next.Secrets, err = c.certificates.load(current, config); err != nil {
+		return nil, invalidConfig(err)
+	}
+	if d.origin.Fallback, err = c.fallbackFor(*d.origin.Delta); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// fallbackFor returns a delta as if the applies that are not yet proven had not come between, or nil if there are none.
+// An automatic rollback undoes that, and so never returns to a config that was not proven.
+func (c *Configs) fallbackFor(delta spec.Delta) (*spec.Delta, error) {
+	var fallback *spec.Delta
+	for _, generation := range c.tracker.Unproven() {
+		earlier, err := c.history.Origin(generation)
+		if err != nil && !errors.Is(err, history.ErrNotFound) {
+			return nil, err
+		}
+		if earlier.Delta != nil {
+			delta = delta.Over(*cmp.Or(earlier.Fallback, earlier.Delta))
+			fallback = &delta
+		}
+	}
+	return fallback, nil
+}
+
+// undo reverts a delta of an apply. It leaves what has changed again since, and names that in changedSince.
+func (c *Configs) undo(current *head.Head, apply release.Release, delta spec.Delta) (d *draft, changedSince []string, err error) {
+	state, changedSince, err := current.State().Undo(delta, apply.Generation)
+	if err != nil {
+		return nil, changedSince, api.CannotRollBack.Errorf("%s cannot be undone: %v; apply the config that you want instead", apply.Version, err)
+	}
+
+	d = configDraft(current, release.Rollback, state)
+	d.RollbackOf = &apply.Version
+	if d.next.Secrets, err = c.certificates.load(current, state.Config); err != nil {
+		return nil, changedSince, api.CannotRollBack.Errorf("%s cannot be undone: %v", apply.Version, err)
+	}
+	return d, changedSince, nil
+}

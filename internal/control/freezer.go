@@ -1,0 +1,43 @@
+package control
+
+import (
+	"log/slog"
+	"time"
+
+	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/head"
+)
+
+// Freezer stops releases, and allows them again.
+type Freezer struct {
+	writer *writer
+	events *Events
+	log    *slog.Logger
+}
+
+// Freeze refuses releases until [Freezer.Unfreeze]. Automatic rollbacks go on.
+func (f *Freezer) Freeze(caller api.Grant, reason string) (api.FreezeState, error) {
+	if len(reason) > api.MaxReason {
+		return api.FreezeState{}, api.BadRequest.Errorf("the limit for reason is %d bytes", api.MaxReason)
+	}
+	return f.set(caller, &api.Freeze{Actor: caller.Name, Reason: reason, Since: time.Now().UTC()})
+}
+
+// Unfreeze allows releases again.
+func (f *Freezer) Unfreeze(caller api.Grant) (api.FreezeState, error) { return f.set(caller, nil) }
+
+func (f *Freezer) set(caller api.Grant, freeze *api.Freeze) (api.FreezeState, error) {
+	err := f.writer.write(func(current *head.Head) (*change, error) {
+		next := current.Copy()
+		next.Freeze = freeze
+		return &change{next: next}, nil
+	})
+	if err != nil {
+		return api.FreezeState{}, err
+	}
+
+	newest := f.writer.Head()
+	f.log.Info("freeze set", "frozen", freeze != nil, "actor", caller.Name, "version", newest.Version())
+	f.events.send(api.Event{Name: "freeze", Data: api.FreezeState{Freeze: newest.Freeze}})
+	return api.FreezeState{Freeze: freeze}, nil
+}

@@ -1,0 +1,144 @@
+package control
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/controlplane/internal/access"
+	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/fleet"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/snapshot"
+	"example.com/controlplane/internal/spec"
+)
+
+// recovery answers a release that was rejected or has failed: with a rollback, or by leaving it in place.
+type recovery struct {
+	releaser *releaser
+	gate     *fleet.Gate
+	configs  *Configs
+}
+
+// heldError is the reason why a bad release is better left in place.
+type heldError string
+
+func (e heldError) Error() string { return string(e) }
+
+// recover stores the verdict on a bad release and what follows from it, in one commit.
+func (r *recovery) recover(failed release.Receipt) error {
+	origin, originErr := r.releaser.history.Origin(failed.Release.Generation)
+
+	return r.releaser.writer.write(func(current *head.Head) (*change, error) {
+		d, err := r.draftRollback(current, failed.Release, origin, originErr)
+		if err == nil {
+			err = buildRollback(current, d, failed)
+		}
+		if err != nil {
+			return leaveInPlace(current, failed, err), nil
+		}
+
+		failed.Release.Recovery = &release.Recovery{State: release.Recovering, Version: d.Version}
+		c, err := r.releaser.toChange(d)
+		if err != nil {
+			return nil, err
+		}
+		c.verdict = &failed
+		return c, nil
+	})
+}
+
+// draftRollback returns the rollback of a bad release, or the reason why there is none.
+func (r *recovery) draftRollback(current *head.Head, bad release.Release, origin history.Origin, originErr error) (*draft, error) {
+	switch {
+	case bad.Kind == release.Rollback:
+		return nil, heldError("a rollback is never rolled back")
+	case bad.OnFailure == release.Hold:
+		return nil, heldError("on_failure is hold")
+	case bad.Late && bad.Kind != release.Rollout:
+		return nil, heldError("it failed after its deadline, when its caller had been told that it stays in place")
+	case !bad.Changed:
+		return nil, heldError("it changed nothing, so there is nothing to undo")
+	case bad.Kind == release.Apply && originErr != nil:
+		return nil, fmt.Errorf("find what %s changed: %w", bad.Version, originErr)
+	case bad.Kind == release.Apply:
+		return r.undoApply(current, bad, origin)
+	}
+	return r.undoMove(current, bad)
+}
+
+func (r *recovery) undoApply(current *head.Head, bad release.Release, origin history.Origin) (*draft, error) {
+	if origin.Delta.First() {
+		return nil, heldError("there is no earlier config to go back to")
+	}
+	d, _, err := r.configs.undo(current, bad, *cmp.Or(origin.Fallback, origin.Delta))
+	return d, err
+}
+
+func (r *recovery) undoMove(current *head.Head, bad release.Release) (*draft, error) {
+	service := bad.Service
+	if current.Traffic[service].MovedIn != bad.Generation {
+		return nil, errors.New("a later release has moved the traffic since")
+	}
+	d, err := undoTraffic(current, current.State().Retreat(service), service)
+	if err != nil {
+		return nil, err
+	}
+	if why := r.gate.WhyNoAutomaticRollback(current, service); why != "" {
+		return nil, heldError(why)
+	}
+	return d, nil
+}
+
+// buildRollback builds an automatic rollback. It passes a freeze, and skips the gate.
+func buildRollback(current *head.Head, d *draft, failed release.Receipt) error {
+	if !d.Changed {
+		return errors.New("later releases have changed all that it changed")
+	}
+
+	bad := failed.Release
+	reason := bad.Version + " was " + string(bad.Status)
+	if bad.Status == release.Failed {
+		reason = bad.Version + " failed"
+	}
+	d.cause = reason + ". " + bad.Hint
+	d.resend = nackedTypes(current, failed.Rows)
+
+	options := api.Options{Reason: reason, Deadline: spec.Duration(bad.Deadline.Sub(bad.CreatedAt))}
+	return d.build(current, request{Options: options, caller: access.Server})
+}
+
+// nackedTypes returns, by view, the types to send again whatever their content: a proxy may have applied a part of them.
+func nackedTypes(current *head.Head, rows []release.Row) map[string][]snapshot.Type {
+	types := map[string][]snapshot.Type{}
+	for _, row := range rows {
+		view := current.Set.Resolve(row.View())
+		for t, exchange := range row.Shown().Types {
+			if exchange.Error != "" && !exchange.Inherited && !slices.Contains(types[view], t) {
+				types[view] = append(types[view], t)
+			}
+		}
+	}
+	return types
+}
+
+// leaveInPlace stores the verdict on a release that is not rolled back, and why not.
+func leaveInPlace(current *head.Head, failed release.Receipt, why error) *change {
+	bad := &failed.Release
+	bad.Recovery = &release.Recovery{State: release.Refused, Detail: why.Error()}
+	if _, held := errors.AsType[heldError](why); held {
+		bad.Recovery.State = release.Held
+	}
+
+	next := current.Copy()
+	for _, service := range bad.MovedServices() {
+		traffic := current.Traffic[service]
+		if bad.Status == release.Failed && traffic.MovedIn == bad.Generation && traffic.Split == nil {
+			next.Traffic = next.State().MarkBad(service).Traffic
+		}
+	}
+	return &change{next: next, verdict: &failed}
+}

@@ -1,0 +1,173 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"example.com/controlplane/internal/access"
+	"example.com/controlplane/internal/fleet"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/loop"
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/rollout"
+)
+
+const rolloutInterval = 500 * time.Millisecond
+
+// rolloutDriver is the loop that takes the open rollouts on. It observes and decides outside
+// the writer's lock, and drops a decision if the rollout has changed meanwhile.
+type rolloutDriver struct {
+	releaser *releaser
+	evidence *Evidence
+	fleet    *fleet.Fleet
+	history  *history.History
+	log      *slog.Logger
+
+	memory map[string]rolloutMemory // By the id of an open rollout.
+}
+
+// rolloutMemory is what the driver keeps of a rollout from one round to the next.
+type rolloutMemory struct {
+	sample fleet.RolloutSample // The metrics up to here have been counted.
+	series rollout.Series
+}
+
+// rolloutDecision is what one observation means for a rollout.
+type rolloutDecision struct {
+	before      *rollout.Rollout // As the head had it.
+	after       rollout.Rollout
+	action      rollout.Action
+	at          time.Time
+	observation rollout.Observation
+	sample      fleet.RolloutSample
+}
+
+// holdsFor reports whether the rollout is still as it was observed.
+func (d *rolloutDecision) holdsFor(current *head.Head) bool {
+	return current.Rollouts[d.before.Service] == d.before
+}
+
+func (dr *rolloutDriver) run(ctx context.Context) {
+	logError := loop.ErrorLogger(dr.log, "cannot take a rollout on")
+	loop.Every(ctx, rolloutInterval, func() { logError(dr.round()) })
+}
+
+// round decides on each open rollout, and carries the decisions out.
+func (dr *rolloutDriver) round() error {
+	observed := dr.releaser.writer.Head()
+	dr.forgetEnded(observed)
+	if len(observed.Rollouts) == 0 {
+		return nil
+	}
+	dr.evidence.refresh()
+
+	var waiting []*rolloutDecision
+	var err error
+	for _, open := range observed.Rollouts {
+		decision := dr.decide(observed, open)
+		if decision.action == rollout.Wait {
+			waiting = append(waiting, decision)
+		} else {
+			err = errors.Join(err, dr.publish(decision))
+		}
+	}
+	for decisions := range slices.Chunk(waiting, history.MaxRolloutsPerCommit) {
+		err = errors.Join(err, dr.saveProgress(decisions))
+	}
+	return err
+}
+
+func (dr *rolloutDriver) forgetEnded(current *head.Head) {
+	open := make(map[string]rolloutMemory, len(current.Rollouts))
+	for _, r := range current.Rollouts {
+		open[r.ID] = dr.memory[r.ID]
+	}
+	dr.memory = open
+}
+
+func (dr *rolloutDriver) decide(observed *head.Head, open *rollout.Rollout) *rolloutDecision {
+	d := &rolloutDecision{before: open, at: time.Now()}
+	d.observation, d.sample = dr.observe(observed, *open, d.at)
+	d.after, d.action = rollout.Next(*open, d.observation, d.at)
+	return d
+}
+
+// publish makes the release that a decision asks for. If that fails, the same metrics decide again in the next round.
+func (dr *rolloutDriver) publish(d *rolloutDecision) error {
+	holds := false
+	err := dr.releaser.writer.write(func(current *head.Head) (*change, error) {
+		holds = d.holdsFor(current) && movedLast(current, *d.before)
+		switch {
+		case !holds:
+			return nil, nil
+		case d.action == rollout.Advance:
+			return dr.advance(current, d.after)
+		}
+		return dr.rollBack(current, d.after)
+	})
+	if err != nil || !holds {
+		return err
+	}
+	return dr.remember(d)
+}
+
+// movedLast reports whether a rollout's newest release is the last that moved its service's traffic.
+func movedLast(current *head.Head, r rollout.Rollout) bool {
+	return release.Version(current.Traffic[r.Service].MovedIn) == r.Release()
+}
+
+func (dr *rolloutDriver) advance(current *head.Head, r rollout.Rollout) (*change, error) {
+	decided, err := dr.releaser.decide(current, request{
+		Options: stepOptions(r),
+		caller:  access.Server,
+		draft:   func(current *head.Head) (*draft, error) { return stepDraft(current, r), nil },
+	})
+	return decided.change, err
+}
+
+// rollBack is an automatic rollback, so it passes a freeze and skips the gate.
+func (dr *rolloutDriver) rollBack(current *head.Head, r rollout.Rollout) (*change, error) {
+	d, err := undoTraffic(current, current.State().Retreat(r.Service), r.Service)
+	if err != nil {
+		return nil, err
+	}
+	d.rollout = &r
+
+	req := request{Options: stepOptions(r), caller: access.Server}
+	req.Reason = r.Reason
+	req.Force = false
+	if err := d.build(current, req); err != nil {
+		return nil, err
+	}
+	return dr.releaser.toChange(d)
+}
+
+// saveProgress stores the decisions that publish nothing, in one commit.
+func (dr *rolloutDriver) saveProgress(decisions []*rolloutDecision) error {
+	err := dr.releaser.writer.write(func(current *head.Head) (*change, error) {
+		decisions = slices.DeleteFunc(decisions, func(d *rolloutDecision) bool { return !d.holdsFor(current) })
+		rollouts := make([]rollout.Rollout, len(decisions))
+		for i, d := range decisions {
+			rollouts[i] = d.after
+		}
+		return rolloutProgress(current, rollouts...), nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, d := range decisions {
+		err = errors.Join(err, dr.remember(d))
+	}
+	return err
+}
+
+// remember records that a decision's metrics have been counted, and adds them to the rollout's series.
+func (dr *rolloutDriver) remember(d *rolloutDecision) error {
+	series, err := extendSeries(dr.history, dr.memory[d.before.ID].series, d)
+	dr.memory[d.before.ID] = rolloutMemory{sample: d.sample, series: series}
+	return err
+}

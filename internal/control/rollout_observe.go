@@ -1,0 +1,89 @@
+package control
+
+import (
+	"time"
+
+	"example.com/controlplane/internal/fleet"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/rollout"
+)
+
+// observe gathers all that [rollout.Next] decides by. It returns the sample that the next observation starts from.
+func (dr *rolloutDriver) observe(h *head.Head, r rollout.Rollout, now time.Time) (rollout.Observation, fleet.RolloutSample) {
+	sample := dr.memory[r.ID].sample
+	o := rollout.Observation{Through: now}
+	o.Proof, o.Gap = proofOf(r, dr.history)
+	if r.Phase == rollout.RollingBack {
+		return o, sample
+	}
+	if !movedLast(h, r) {
+		o.Proof, o.Gap = rollout.Disproven, "an apply has removed the service"
+		return o, sample
+	}
+
+	o.NoWayBack = dr.fleet.Gate.WhyNoAutomaticRollback(h, r.Service)
+	o.Obstacle = dr.obstacleToNextStep(h, r)
+	sample = dr.fleet.Metrics.ObserveRollout(h, r, sample, now, &o)
+	return o, sample
+}
+
+// proofOf says how a rollout's newest release stands in the store, and what it lacks.
+func proofOf(r rollout.Rollout, db *history.History) (rollout.Proof, string) {
+	last, err := lastRelease(r, db)
+	switch {
+	case err != nil:
+		return rollout.Unproven, err.Error()
+	case last.Status.Succeeded():
+		return rollout.Proven, ""
+	case last.Status == release.Pending:
+		return rollout.Unproven, last.Hint
+	case r.Phase == rollout.RollingBack:
+		return rollout.Disproven, last.Hint
+	case last.Status == release.TimedOut:
+		return rollout.Unproven, last.Hint + ` It has passed its deadline; "controlplane rollout resume" publishes it again.`
+	}
+	return rollout.Disproven, unreachedProblem(last).Detail
+}
+
+func (dr *rolloutDriver) obstacleToNextStep(h *head.Head, r rollout.Rollout) string {
+	if r.Step == r.Last() {
+		return ""
+	}
+	if h.Freeze != nil {
+		return "releases are frozen"
+	}
+	next := h.State().Shift(r.Service, r.From, r.Take(r.Step+1).Split(), h.NextGeneration())
+	if problem := dr.fleet.Gate.Check(h, r.Service, next.Traffic[r.Service]); problem != nil && !r.Force {
+		return problem.Detail
+	}
+	return ""
+}
+
+// extendSeries adds a decision's observation to a series. It stores the series at each new point, and when the phase changes.
+func extendSeries(db *history.History, series rollout.Series, d *rolloutDecision) (rollout.Series, error) {
+	if series.Points == nil {
+		stored, err := db.Series(d.before.ID)
+		if err != nil {
+			return series, err
+		}
+		series = stored
+	}
+
+	weight := d.before.Weight
+	if d.before.Phase == rollout.RollingBack {
+		weight = 0
+	}
+	series, beganPoint := series.Add(d.at, weight, d.observation)
+
+	switch {
+	case d.before.Phase != d.after.Phase:
+		return series, db.SaveSeries(d.before.ID, series)
+	case beganPoint:
+		complete := series
+		complete.Points = series.Points[:len(series.Points)-1] // The new point has seen too little to show.
+		return series, db.SaveSeries(d.before.ID, complete)
+	}
+	return series, nil
+}

@@ -1,0 +1,183 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/google/uuid"
+
+	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/fleet"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/rollout"
+	"example.com/controlplane/internal/spec"
+)
+
+// Rollouts takes the operator's calls on rollouts. Between those, the [rolloutDriver] takes each rollout on.
+type Rollouts struct {
+	releaser   *releaser
+	fleet      *fleet.Fleet
+	rolloutLog *RolloutLog
+	log        *slog.Logger
+}
+
+// Start publishes the first step of a rollout.
+func (ro *Rollouts) Start(ctx context.Context, caller api.Grant, p api.StartRollout) (rollout.Rollout, error) {
+	plan, _ := json.Marshal([]any{p.Steps, p.Bake, p.PauseAt, p.Waves, p.Guard}) // It holds only text and finite numbers.
+	var started rollout.Rollout
+	first, err := ro.releaser.submit(ctx, request{
+		Options: api.Options{
+			Deadline:       p.Deadline,
+			OnFailure:      p.OnFailure,
+			IfGeneration:   p.IfGeneration,
+			Reason:         p.Reason,
+			Force:          p.Force,
+			DryRun:         p.DryRun,
+			IdempotencyKey: p.IdempotencyKey,
+		},
+		caller: caller,
+		intent: digest("rollout", p.Service, p.Backend, string(plan)),
+		draft: func(current *head.Head) (_ *draft, err error) {
+			if started, err = ro.newRollout(current, caller, p); err != nil {
+				return nil, err
+			}
+			return stepDraft(current, started), nil
+		},
+	})
+	if err != nil {
+		return rollout.Rollout{}, err
+	}
+
+	if p.DryRun {
+		started.ID = ""
+		started.Releases = []string{}
+		return started.Enter(rollout.DryRun, "nothing was published"), nil
+	}
+	return ro.rolloutLog.Get(ctx, first.Rollout, api.GetRollout{AwaitPhase: p.AwaitPhase})
+}
+
+func (ro *Rollouts) newRollout(current *head.Head, caller api.Grant, p api.StartRollout) (rollout.Rollout, error) {
+	service, backend, err := resolveTarget(current, caller, p.Target, p.Backend)
+	if err != nil {
+		return rollout.Rollout{}, err
+	}
+	plan, err := ro.newPlan(current, service, p)
+	if err != nil {
+		return rollout.Rollout{}, err
+	}
+	if problem := checkNoRollout(current, service); problem != nil {
+		return rollout.Rollout{}, problem
+	}
+	if backend == current.State().Live(service) {
+		return rollout.Rollout{}, api.Conflict.Errorf("%s is already live in %s, so there is nothing to roll out", backend, service)
+	}
+
+	r := rollout.Rollout{Kind: rollout.Gradual, Service: service, Backend: backend, Plan: plan, Actor: caller.Name, Note: p.Reason}
+	return beginRollout(current, r, ro.fleet.Metrics), nil
+}
+
+func (ro *Rollouts) newPlan(current *head.Head, service string, p api.StartRollout) (rollout.Plan, error) {
+	plan := rollout.Plan{
+		Steps:    p.Steps,
+		Bake:     *cmp.Or(p.Bake, new(spec.Duration(rollout.DefaultBake))),
+		PauseAt:  p.PauseAt,
+		Waves:    p.Waves,
+		Guard:    guardFor(current.Config.Services[service], p.Guard),
+		Deadline: cmp.Or(p.Deadline, spec.Duration(api.DefaultDeadline)),
+		Hold:     p.OnFailure == release.Hold,
+		Force:    p.Force,
+	}
+
+	groups := map[string]bool{}
+	for _, member := range ro.fleet.Roster.Serving(current, service) {
+		groups[member.Group] = true
+	}
+	plan, err := plan.Complete(spec.Names(groups))
+	if err != nil {
+		return plan, api.BadRequest.Errorf("%v", err)
+	}
+
+	if why := ro.fleet.Metrics.WhyUnmeasurable(current, service); plan.Guard != nil && why != "" {
+		return plan, api.BadRequest.Errorf("a guard needs figures, and %s", why)
+	}
+	return plan, nil
+}
+
+// guardFor lays the guard of a call over the service's own. It returns nil if there is neither.
+func guardFor(service spec.Service, asked *spec.Guard) *spec.Guard {
+	if asked == nil && service.Guard == nil {
+		return nil
+	}
+	base := *cmp.Or(service.Guard, &spec.DefaultGuard)
+	guard := cmp.Or(asked, service.Guard).Or(base)
+	guard.Watch = 0 // Only a plain switch is watched.
+	return &guard
+}
+
+// checkNoRollout fails if a service has a rollout that a new traffic change would cut across.
+func checkNoRollout(current *head.Head, service string) *api.Problem {
+	r := current.Rollouts[service]
+	if r == nil || r.Kind != rollout.Gradual || !r.Phase.Underway() {
+		return nil
+	}
+	return api.RolloutUnderway.Errorf(`%s is being rolled out in %s, now at %d%% and %s; "controlplane rollout promote" or "abort" ends that`,
+		r.Backend, service, r.Weight, r.Phase)
+}
+
+// beginRollout returns a new rollout at its first step.
+func beginRollout(current *head.Head, r rollout.Rollout, metrics *fleet.Metrics) rollout.Rollout {
+	r.ID = uuid.Must(uuid.NewV7()).String()
+	r.From = current.State().Live(r.Service)
+	r.CreatedAt = time.Now().UTC()
+	if r.Guard != nil {
+		metrics.SampleRollout(current, r) // This starts the measuring. The sooner, the fewer requests it misses.
+	}
+	return r.Take(1)
+}
+
+// stepDraft is the release of a rollout's current step.
+func stepDraft(current *head.Head, r rollout.Rollout) *draft {
+	state := current.State().Shift(r.Service, r.From, r.Split(), current.NextGeneration())
+	d := trafficDraft(current, release.Rollout, state, r.Service, true)
+	d.SetMoves(release.Move{Service: r.Service, From: r.From, To: r.Backend})
+	d.Changes = []string{fmt.Sprintf("service %s: send %d%% of the traffic to %s (%s)", r.Service, r.Weight, r.Backend, r.Position())}
+	d.rollout = &r
+	return d
+}
+
+// stepOptions are the options of each release that a rollout makes after its first.
+func stepOptions(r rollout.Rollout) api.Options {
+	options := api.Options{Deadline: r.Deadline, Force: r.Force, Reason: r.Note}
+	if r.Hold {
+		options.OnFailure = release.Hold
+	}
+	return options
+}
+
+// addWatch puts a service's guard on the draft of a plain switch.
+func addWatch(current *head.Head, d *draft, metrics *fleet.Metrics, caller api.Grant, options api.Options) {
+	guard := current.Config.Services[d.Service].Guard
+	canRollBack := d.next.Traffic[d.Service].Previous != nil && options.OnFailure != release.Hold
+	if guard == nil || !d.Changed || !canRollBack {
+		return
+	}
+	if why := metrics.WhyUnmeasurable(current, d.Service); why != "" {
+		d.Warnings = append(d.Warnings, "its guard cannot watch this switch: "+why)
+		return
+	}
+
+	plan := rollout.Plan{
+		Steps:    []int{100},
+		Bake:     guard.Watch,
+		Guard:    guard,
+		Deadline: cmp.Or(options.Deadline, spec.Duration(api.DefaultDeadline)),
+	}
+	watch := rollout.Rollout{Kind: rollout.Watch, Service: d.Service, Backend: d.Backend, Plan: plan, Actor: caller.Name, Note: options.Reason}
+	d.rollout = new(beginRollout(current, watch, metrics))
+	d.Changes = append(d.Changes, fmt.Sprintf("service %s: its guard watches %s for %s", d.Service, d.Backend, guard.Watch))
+}

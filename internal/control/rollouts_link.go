@@ -1,0 +1,72 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+
+	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/rollout"
+)
+
+// linkRollouts adds to a release's change what the release means for rollouts:
+// it may carry out a step of one, and it may interrupt the open one of a service that it moves.
+func linkRollouts(c *change, db *history.History) error {
+	d := c.release
+	for _, service := range d.MovedServices() {
+		open := c.next.Rollouts[service]
+		if open == nil || (d.rollout != nil && d.rollout.ID == open.ID) {
+			continue
+		}
+		if !d.Changed && checkNoRollout(c.next, service) == nil {
+			continue // A repeated switch leaves a watch, or a rollback under way, alone.
+		}
+
+		interrupted, err := interrupt(*open, d, db)
+		if err != nil {
+			return err
+		}
+		if interrupted.Phase.Final() {
+			c.setRollout(interrupted)
+		} else {
+			d.rollout = &interrupted // The release is its rollback.
+		}
+	}
+
+	if d.rollout != nil {
+		d.Rollout = d.rollout.ID
+		c.setRollout(d.rollout.Made(d.Version))
+	}
+	return nil
+}
+
+// interrupt returns a rollout after a traffic change that the rollout did not decide on.
+func interrupt(r rollout.Rollout, d *draft, db *history.History) (rollout.Rollout, error) {
+	isRollback := d.next.Traffic[r.Service].Undid != 0
+	switch {
+	case r.Phase == rollout.RollingBack:
+		if rollback, err := lastRelease(r, db); err == nil && rollback.Status.Succeeded() {
+			return r.Enter(rollout.RolledBack, "%s", r.Reason), nil
+		}
+		return r.Enter(rollout.Failed, "%s; %s replaced its rollback before that was proven", r.Reason, d.Version), nil
+	case isRollback:
+		return r.Enter(rollout.RollingBack, "%s", cmp.Or(d.cause, withReason(d.Actor+" aborted it", d.Reason))), nil
+	case r.Kind == rollout.Watch:
+		return r.Enter(rollout.Done, "%s moved the traffic on before the watch was over", d.Version), nil
+	}
+	ended := fmt.Sprintf("%s ended it with %s, a forced switch to %s", d.Actor, d.Version, d.Backend)
+	return r.Enter(rollout.Failed, "%s", withReason(ended, d.Reason)), nil
+}
+
+// lastRelease returns a rollout's newest release, as it is stored.
+func lastRelease(r rollout.Rollout, db *history.History) (release.Release, error) {
+	generation, _ := release.ParseVersion(r.Release())
+	return db.Release(generation)
+}
+
+func withReason(what, reason string) string {
+	if reason == "" {
+		return what
+	}
+	return what + ": " + reason
+}

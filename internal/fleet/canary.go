@@ -1,0 +1,79 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/rollout"
+	"example.com/controlplane/internal/spec"
+	"example.com/controlplane/internal/verify"
+)
+
+// RolloutSample is the readings of a rollout's two sides at one moment. The zero value means that there are none yet.
+type RolloutSample struct {
+	canary, live verify.Readings
+	firstAt      time.Time // When the rollout's first sample was taken.
+}
+
+// SampleRollout reads a rollout's two sides, and keeps them measured for a while.
+func (m *Metrics) SampleRollout(h *head.Head, r rollout.Rollout) RolloutSample {
+	guard := cmp.Or(r.Guard, &spec.DefaultGuard)
+	readings := m.meters.Read(time.Now(), time.Duration(guard.HangAfter), h.Clusters(r.Service, r.Backend, r.From)...)
+	return RolloutSample{canary: readings[0], live: readings[1]}
+}
+
+// ObserveRollout adds to an observation what the current wave's Envoys have reported since an earlier sample.
+// It returns the sample to pass next time.
+func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before RolloutSample, now time.Time, o *rollout.Observation) RolloutSample {
+	sample := m.SampleRollout(h, r)
+	sample.firstAt = before.firstAt
+	if before.firstAt.IsZero() {
+		sample.firstAt = now
+		before = sample // The meters may have been running since before the rollout.
+	}
+	o.Warming = now.Sub(sample.firstAt) < warmUp
+	o.Through = now
+
+	var liveLifetime spec.Metrics
+	inWave := 0
+	for _, member := range m.roster.Serving(h, r.Service) {
+		node := nodeOf(member)
+		for _, source := range sample.live[node] {
+			liveLifetime.Add(source.Lifetime, 1)
+		}
+		if member.Client || !r.Covers(member.Group) {
+			continue
+		}
+		inWave++
+
+		// A sample that spans the rollout's start could hold the errors of an earlier try.
+		spansStart := slices.ContainsFunc(before.canary[node], func(s verify.Source) bool { return s.At.Before(r.CreatedAt) })
+		if !spansStart {
+			canary, _ := sample.canary.Since(before.canary, node)
+			live, _ := sample.live.Since(before.live, node)
+			o.Canary.Add(canary, 1)
+			o.Live.Add(live, 1)
+		}
+		if why := whyUnmeasured(member, sample.canary); why != "" && o.Blind == "" {
+			o.Blind = fmt.Sprintf("the proxy %s %s", member.ID, why)
+		}
+		for _, source := range sample.canary.Fresh(node) {
+			if source.At.Before(o.Through) {
+				o.Through = source.At
+			}
+		}
+	}
+	o.UsualCut = float64(liveLifetime.Cut) / float64(max(liveLifetime.Started, 1))
+	if inWave == 0 {
+		o.Blind = "no Envoy of this wave is known"
+	}
+
+	if r.Guard == nil { // The metrics are only for people to look at, so nothing waits for them.
+		o.Blind = ""
+		o.Through = now
+	}
+	return sample
+}

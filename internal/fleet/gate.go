@@ -1,0 +1,131 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/discovery"
+	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/spec"
+)
+
+// Gate says whether a backend has the ready instances to take traffic. It does no I/O.
+type Gate struct{ catalog *discovery.Catalog }
+
+// Status returns how a backend's instances stand.
+func (g *Gate) Status(h *head.Head, service, backend string) discovery.Status {
+	return g.catalog.Status(h.Cluster(service, backend))
+}
+
+// Backends returns how each backend of a service stands.
+func (g *Gate) Backends(h *head.Head, service string) map[string]api.Backend {
+	backends := map[string]api.Backend{}
+	for name := range h.Config.Services[service].Backends {
+		status := g.Status(h, service, name)
+		backend := api.Backend{Ready: status.Ready, Instances: status.Listed, Stale: status.Cause}
+		if !status.StaleSince.IsZero() {
+			backend.StaleSince = new(status.StaleSince.UTC())
+		}
+		backends[name] = backend
+	}
+	return backends
+}
+
+// Check says why a service's backends could not take the next traffic, or returns nil.
+// It looks at each backend whose share would grow, in any proxy group.
+func (g *Gate) Check(h *head.Head, service string, next spec.Traffic) *api.Problem {
+	now := h.Traffic[service]
+	for _, group := range slices.Concat([]string{spec.AnyGroup}, now.Groups(), next.Groups()) {
+		before, after := now.In(group), next.In(group)
+		for _, backend := range spec.Names(after) {
+			if after[backend] <= before[backend] {
+				continue
+			}
+			if problem := g.checkShare(h, service, backend, after[backend], before); problem != nil {
+				return problem
+			}
+		}
+	}
+	return nil
+}
+
+// checkShare says why a backend could not take a share of what is now served under the weights, or returns nil.
+func (g *Gate) checkShare(h *head.Head, service, backend string, share uint32, weights spec.Weights) *api.Problem {
+	target := g.Status(h, service, backend)
+	if target.Ready == 0 {
+		return api.NotReady.Errorf("%s", noReadyInstance(service, backend, target))
+	}
+	if h.Config.Services[service].EnoughFor(target.Ready, share, g.serving(h, service, weights)) {
+		return nil
+	}
+
+	others := maps.Clone(weights)
+	delete(others, backend)
+	live := others.Live()
+	return api.LowCapacity.Errorf("%s of %s has far fewer ready instances than %s: %d against %d%s",
+		backend, service, live, target.Ready, g.Status(h, service, live).Ready, Causes(target))
+}
+
+// serving returns the ready instances of each side, weighted by its share.
+func (g *Gate) serving(h *head.Head, service string, weights spec.Weights) float64 {
+	instances := 0.0
+	for side, weight := range weights {
+		instances += float64(g.Status(h, service, side).Ready) * float64(weight) / 100
+	}
+	return instances
+}
+
+func noReadyInstance(service, backend string, status discovery.Status) string {
+	return fmt.Sprintf("%s of %s has no ready instance%s", backend, service, Causes(status))
+}
+
+// Causes says, in brackets and after a space, why a backend lacks ready instances. It may be empty.
+func Causes(status discovery.Status) string {
+	switch {
+	case status.Faults != "":
+		return fmt.Sprintf(" (%s)", status.Faults)
+	case status.Cause != "":
+		return fmt.Sprintf(" (%s)", status.Cause)
+	case status.Listed == 0:
+		return " (its source lists none)"
+	}
+	return ""
+}
+
+// WhyNoAutomaticRollback says why an automatic rollback of a service's traffic would do harm, or returns "".
+// Such a rollback asks only that its side is not empty, and has not failed too.
+func (g *Gate) WhyNoAutomaticRollback(h *head.Head, service string) string {
+	state := h.State().Retreat(service)
+	if h.Traffic[service].PreviousBad {
+		return "the backend that was live before had failed too"
+	}
+	if removed := state.RemovedPrevious(service); removed != "" {
+		return removed + " is no longer a backend"
+	}
+
+	target := state.Traffic[service].Previous.Live()
+	if status := g.Status(h, service, target); target != "" && status.Ready == 0 {
+		return noReadyInstance(service, target, status)
+	}
+	return ""
+}
+
+// WhyNoRollback says why a rollback by hand would not move a service's traffic now, or returns "".
+func (g *Gate) WhyNoRollback(h *head.Head, service string) string {
+	previous := h.Traffic[service].Previous
+	if previous == nil {
+		return "there is no switch to undo"
+	}
+	if removed := h.State().RemovedPrevious(service); removed != "" {
+		return removed + " is no longer a backend"
+	}
+	if h.Freeze != nil {
+		return "releases are frozen"
+	}
+	if problem := g.Check(h, service, spec.Traffic{Weights: previous}); problem != nil {
+		return problem.Detail
+	}
+	return ""
+}

@@ -1,0 +1,81 @@
+package history
+
+import (
+	"errors"
+	"slices"
+
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/store"
+)
+
+const writesPerReceipt = 3
+
+func addReceipt(batch store.Batch, receipt release.Receipt) {
+	generation := receipt.Release.Generation
+	batch[key(releasePrefix, generation)] = receipt.Release
+	batch[key(rowsPrefix, generation)] = receipt.Rows
+	if receipt.Plan == nil {
+		batch[key(planPrefix, generation)] = nil // An untyped nil deletes the key.
+	} else {
+		batch[key(planPrefix, generation)] = receipt.Plan
+	}
+}
+
+// SaveEvidence stores all that a tracker has not saved, and then calls saved with the releases among that.
+// The calls of saved come one at a time, in the order of the writes.
+func (h *History) SaveEvidence(tracker *release.Tracker, saved func([]release.Receipt)) error {
+	h.receipts.Lock()
+	defer h.receipts.Unlock()
+
+	unsaved := tracker.Unsaved()
+	batch := store.Batch{}
+	if unsaved.Roster != nil {
+		batch[rosterKey] = unsaved.Roster
+	}
+	if len(batch)+len(unsaved.Receipts) == 0 {
+		return nil
+	}
+
+	for receipts := range slices.Chunk(unsaved.Receipts, (store.MaxBatch-len(batch))/writesPerReceipt) {
+		for _, receipt := range receipts {
+			addReceipt(batch, receipt)
+		}
+		if err := h.put(batch); err != nil {
+			return err
+		}
+		batch = store.Batch{}
+	}
+	if err := h.put(batch); err != nil {
+		return err
+	}
+
+	tracker.Saved(unsaved)
+	saved(unsaved.Receipts)
+	return nil
+}
+
+// Roster returns the proxies that were known when the server last ran.
+func (h *History) Roster() ([]release.Proxy, error) {
+	var roster []release.Proxy
+	err := h.getIfPresent(rosterKey, &roster)
+	return roster, err
+}
+
+// OpenReceipts returns the releases that evidence can still change, oldest first.
+func (h *History) OpenReceipts() ([]release.Receipt, error) {
+	generations, err := h.generations(planPrefix)
+	if err != nil {
+		return nil, err
+	}
+	receipts := make([]release.Receipt, len(generations))
+	for i, generation := range generations {
+		var summaryErr, rowsErr error
+		receipt := &receipts[i]
+		receipt.Release, summaryErr = h.summary(generation)
+		receipt.Rows, rowsErr = h.Rows(generation)
+		if err := errors.Join(summaryErr, rowsErr, h.store.Get(key(planPrefix, generation), &receipt.Plan)); err != nil {
+			return nil, err
+		}
+	}
+	return receipts, nil
+}

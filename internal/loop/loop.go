@@ -1,0 +1,57 @@
+// Package loop repeats work until a context ends.
+package loop
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// Every calls do after each interval, until ctx ends.
+func Every(ctx context.Context, interval time.Duration, do func()) {
+	tick := time.Tick(interval)
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-tick:
+			do()
+		}
+	}
+}
+
+// Until calls try until it returns true or ctx ends, and reports which. The pause is a quarter
+// of the time spent so far, and a second at most, so a short lag costs little more than itself.
+func Until(ctx context.Context, try func() bool) bool {
+	start := time.Now()
+	for ctx.Err() == nil {
+		if try() {
+			return true
+		}
+		Sleep(ctx, min(time.Millisecond+time.Since(start)/4, time.Second))
+	}
+	return false
+}
+
+// Sleep returns after a pause, or once ctx has ended.
+func Sleep(ctx context.Context, pause time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+}
+
+// ErrorLogger returns a function that logs the errors of a loop, each once while it lasts.
+// The function is not safe for concurrent use.
+func ErrorLogger(log *slog.Logger, what string) func(error) {
+	last := ""
+	return func(err error) {
+		if err == nil {
+			last = ""
+			return
+		}
+		if err.Error() != last {
+			last = err.Error()
+			log.Error(what+"; this is tried again until it works", "error", err)
+		}
+	}
+}
