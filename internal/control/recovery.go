@@ -30,10 +30,13 @@ func (e heldError) Error() string { return string(e) }
 
 // recover stores the verdict on a bad release and what follows from it, in one commit.
 func (r *recovery) recover(failed release.Receipt) error {
-	origin, originErr := r.releaser.history.Origin(failed.Release.Generation)
+	origin, err := r.originOf(failed.Release)
+	if err != nil {
+		return err // The store's trouble says nothing of the release, so the settler tries again.
+	}
 
 	return r.releaser.writer.write(func(current *head.Head) (*change, error) {
-		d, err := r.draftRollback(current, failed.Release, origin, originErr)
+		d, err := r.draftRollback(current, failed.Release, origin)
 		if err == nil {
 			err = buildRollback(current, d, failed)
 		}
@@ -51,8 +54,20 @@ func (r *recovery) recover(failed release.Receipt) error {
 	})
 }
 
+// originOf returns what a bad apply changed. The origin has no delta if the history has lost it, or for any other kind.
+func (r *recovery) originOf(bad release.Release) (history.Origin, error) {
+	if bad.Kind != release.Apply {
+		return history.Origin{}, nil
+	}
+	origin, err := r.releaser.history.Origin(bad.Generation)
+	if err != nil && !errors.Is(err, history.ErrNotFound) {
+		return origin, fmt.Errorf("find what %s changed: %w", bad.Version, err)
+	}
+	return origin, nil
+}
+
 // draftRollback returns the rollback of a bad release, or the reason why there is none.
-func (r *recovery) draftRollback(current *head.Head, bad release.Release, origin history.Origin, originErr error) (*draft, error) {
+func (r *recovery) draftRollback(current *head.Head, bad release.Release, origin history.Origin) (*draft, error) {
 	switch {
 	case bad.Kind == release.Rollback:
 		return nil, heldError("a rollback is never rolled back")
@@ -62,8 +77,6 @@ func (r *recovery) draftRollback(current *head.Head, bad release.Release, origin
 		return nil, heldError("it failed after its deadline, when its caller had been told that it stays in place")
 	case !bad.Changed:
 		return nil, heldError("it changed nothing, so there is nothing to undo")
-	case bad.Kind == release.Apply && originErr != nil:
-		return nil, fmt.Errorf("find what %s changed: %w", bad.Version, originErr)
 	case bad.Kind == release.Apply:
 		return r.undoApply(current, bad, origin)
 	}
@@ -71,6 +84,9 @@ func (r *recovery) draftRollback(current *head.Head, bad release.Release, origin
 }
 
 func (r *recovery) undoApply(current *head.Head, bad release.Release, origin history.Origin) (*draft, error) {
+	if origin.Delta == nil {
+		return nil, errors.New("the history no longer has what it changed")
+	}
 	if origin.Delta.First() {
 		return nil, heldError("there is no earlier config to go back to")
 	}

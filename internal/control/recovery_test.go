@@ -1,6 +1,9 @@
 package control_test
 
 import (
+	"errors"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -8,8 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/control"
 	sim "example.com/controlplane/internal/control/controltest"
 	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/rollout"
 	"example.com/controlplane/internal/snapshot"
 )
 
@@ -88,5 +93,63 @@ func TestARecoveryThatCannotBeStoredIsTriedAgain(t *testing.T) {
 
 		s.Store.OnWrite(nil)
 		s.Eventually("it is rolled back", func() bool { return s.Service("book").Live == "blue" })
+	})
+}
+
+// failReadsOnce makes the next read of each key that starts with a prefix fail.
+func failReadsOnce(s *sim.Site, prefix string) {
+	var failed sync.Map
+	s.Store.OnRead(func(key string) error {
+		if _, before := failed.LoadOrStore(key, true); strings.HasPrefix(key, prefix) && !before {
+			return errors.New("a passing read error")
+		}
+		return nil
+	})
+}
+
+func TestARecoveryThatCannotReadTheStoreIsTriedAgain(t *testing.T) {
+	sim.Run(t, sim.Book, one, func(t *testing.T, s *sim.Site) {
+		s.Proxy("a").RejectChanged(snapshot.RDS)
+		failReadsOnce(s, "origin/")
+		made, _ := s.Apply(sim.Book+"    retries: 2\n", sim.Wait)
+		assert.Equal(t, &release.Recovery{State: release.Restored, Version: "v3"}, made.Recovery)
+	})
+}
+
+func TestAFailedReadIsNeverTakenForAnAnswer(t *testing.T) {
+	t.Run("that the release which made it so has not failed", func(t *testing.T) {
+		sim.Run(t, sim.Book, one, func(t *testing.T, s *sim.Site) {
+			s.Network.Break(sim.Green, sim.Answers500)
+			_, err := s.Switch("book", "green", hold)
+			s.Problem(api.Failed, err)
+
+			failReadsOnce(s, "release/")
+			_, err = s.Switch("book", "green", api.Options{SkipUnchanged: true})
+			assert.ErrorContains(t, err, "a passing read error")
+		})
+	})
+	t.Run("that a step has not passed its deadline", func(t *testing.T) {
+		sim.Run(t, unprobed, one, func(t *testing.T, s *sim.Site) {
+			s.Proxy("a").Freeze(true)
+			startRollout(s, api.StartRollout{Deadline: *seconds(1)})
+			time.Sleep(5100 * time.Millisecond) // Between two rounds of the driver.
+
+			failReadsOnce(s, "release/")
+			_, err := steer(s, control.Resume)
+			assert.ErrorContains(t, err, "a passing read error")
+		})
+	})
+	t.Run("that a rollout's rollback is not proven", func(t *testing.T) {
+		sim.Run(t, unprobed, one, func(t *testing.T, s *sim.Site) {
+			startRollout(s, api.StartRollout{})
+			_, err := steer(s, control.Abort)
+			require.NoError(t, err)
+			time.Sleep(100 * time.Millisecond) // It is proven, and the driver has not seen that.
+
+			failReadsOnce(s, "release/")
+			_, err = s.Switch("book", "green", api.Options{})
+			assert.ErrorContains(t, err, "a passing read error")
+			awaitPhase(s, rollout.RolledBack, 0)
+		})
 	})
 }

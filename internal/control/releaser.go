@@ -63,10 +63,14 @@ func (r *releaser) decide(current *head.Head, req request) (decision, error) {
 		return decision{}, err
 	}
 
-	// An old failure is no answer to a new call: whatever was broken may have been mended.
-	if !d.Changed && req.SkipUnchanged && r.hasFailed(establishedIn(current, d)) {
-		req.SkipUnchanged = false
-		if d.Kind == release.Apply {
+	if !d.Changed && req.SkipUnchanged {
+		established, err := r.history.Release(establishedIn(current, d))
+		if err != nil {
+			return decision{}, err
+		}
+		// An old failure is no answer to a new call: whatever was broken may have been mended.
+		req.SkipUnchanged = established.Status != release.Failed
+		if !req.SkipUnchanged && d.Kind == release.Apply {
 			d.next.ConfigIn = d.Generation
 		}
 	}
@@ -100,11 +104,6 @@ func (r *releaser) findRepeated(req request) (uint64, error) {
 		return 0, api.KeyReused.Errorf("this Idempotency-Key made %s, for a different request; use a new key", release.Version(earlier.Generation))
 	}
 	return earlier.Generation, nil
-}
-
-func (r *releaser) hasFailed(generation uint64) bool {
-	stored, err := r.history.Release(generation)
-	return err == nil && stored.Status == release.Failed
 }
 
 // admit says why a draft may not be released, or returns nil.

@@ -45,7 +45,11 @@ func interrupt(r rollout.Rollout, d *draft, db *history.History) (rollout.Rollou
 	isRollback := d.next.Traffic[r.Service].Undid != 0
 	switch {
 	case r.Phase == rollout.RollingBack:
-		if rollback, err := lastRelease(r, db); err == nil && rollback.Status.Succeeded() {
+		rollback, err := lastRelease(r, db)
+		if err != nil {
+			return r, err
+		}
+		if rollback.Status.Succeeded() {
 			return r.Enter(rollout.RolledBack, "%s", r.Reason), nil
 		}
 		return r.Enter(rollout.Failed, "%s; %s replaced its rollback before that was proven", r.Reason, d.Version), nil

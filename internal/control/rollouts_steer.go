@@ -112,7 +112,10 @@ func (ro *Rollouts) goOn(current *head.Head, r rollout.Rollout, verb Verb, req r
 
 	// A step whose release has passed its deadline is published again.
 	last, err := lastRelease(r, ro.releaser.history)
-	timedOut := err == nil && r.Kind == rollout.Gradual && last.Status == release.TimedOut
+	if err != nil {
+		return nil, err
+	}
+	timedOut := r.Kind == rollout.Gradual && last.Status == release.TimedOut
 	if step != r.Step || timedOut {
 		req.draft = func(current *head.Head) (*draft, error) { return stepDraft(current, r.Take(step)), nil }
 		decided, err := ro.releaser.decide(current, req)
