@@ -47,6 +47,9 @@ func (h *History) Commit(c Commit) (store.Revision, error) {
 		addNewRelease(batch, *c.Release)
 	}
 	if c.Verdict != nil {
+		// A save that is under way may hold this release as still pending. The verdict must be written after that.
+		h.receipts.Lock()
+		defer h.receipts.Unlock()
 		addReceipt(batch, *c.Verdict)
 	}
 	for _, r := range c.Rollouts {
