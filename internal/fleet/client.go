@@ -4,47 +4,45 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"example.com/controlplane/internal/snapshot"
 	"example.com/controlplane/internal/verify"
 )
 
-// maxRequests bounds the admin reads and probes in flight, over the whole fleet.
-const maxRequests = 256
-
 // client is the network, with a limit on the requests in flight.
+// Probes queue by service. Reads of admins queue by proxy group, and by what they read.
 type client struct {
 	network Network
-	slots   *semaphore.Weighted
+	limiter limiter
 }
 
-func newClient(network Network) *client {
-	return &client{network: network, slots: semaphore.NewWeighted(maxRequests)}
-}
+func newClient(network Network) *client { return &client{network: network} }
 
-func (c *client) probe(ctx context.Context, _ string, probe verify.Probe) (verify.Outcome, string) {
-	if err := c.slots.Acquire(ctx, 1); err != nil {
+func (c *client) probe(ctx context.Context, service string, probe verify.Probe) (verify.Outcome, string) {
+	release, err := c.limiter.acquire(ctx, "probe "+service)
+	if err != nil {
 		return verify.Unknown, err.Error()
 	}
-	defer c.slots.Release(1)
+	defer release()
 	return c.network.Probe(ctx, probe)
 }
 
 func (c *client) readConfig(ctx context.Context, proxy admin, types ...snapshot.Type) (verify.Dump, error) {
-	if err := c.slots.Acquire(ctx, 1); err != nil {
+	release, err := c.limiter.acquire(ctx, "config "+proxy.group)
+	if err != nil {
 		return nil, err
 	}
-	defer c.slots.Release(1)
+	defer release()
 	return c.network.ReadConfig(ctx, proxy.origin, proxy.id, types...)
 }
 
 // readStats also returns when the request was sent. The sample is no older than that.
 func (c *client) readStats(ctx context.Context, proxy admin, clusters []string) (verify.Sample, time.Time, error) {
-	if err := c.slots.Acquire(ctx, 1); err != nil {
+	release, err := c.limiter.acquire(ctx, "stats "+proxy.group)
+	if err != nil {
 		return verify.Sample{}, time.Time{}, err
 	}
-	defer c.slots.Release(1)
+	defer release()
+
 	sentAt := time.Now()
 	sample, err := c.network.ReadStats(ctx, proxy.origin, proxy.id, clusters)
 	return sample, sentAt, err
