@@ -144,9 +144,9 @@ origin/00000000000000000001:
         after:
           proxies:
             admin: http://{peer}:9901
-            lost_after: 5m0s
-            min: 1
             traffic: http://{peer}:8080
+            min: 1
+            lost_after: 5m0s
 origin/00000000000000000002:
   request_key: request/X
 origin/00000000000000000003:
