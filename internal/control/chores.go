@@ -3,13 +3,14 @@ package control
 import (
 	"errors"
 	"log/slog"
-	"maps"
+	"slices"
 	"time"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/snapshot"
+	"example.com/controlplane/internal/spec"
 )
 
 // chores is the housekeeping that no caller waits for. Only the settler's goroutine runs it.
@@ -30,7 +31,7 @@ func (c *chores) do() error {
 	if c.writer.Head().Config == nil {
 		return nil
 	}
-	return errors.Join(c.dropRetiredClusters(), c.prune())
+	return errors.Join(c.dropUnused(), c.prune())
 }
 
 func (c *chores) prune() error {
@@ -45,20 +46,54 @@ func (c *chores) prune() error {
 	return err
 }
 
-// dropRetiredClusters removes the retired clusters that no proxy's routes can still name.
-func (c *chores) dropRetiredClusters() error {
-	if !newRetirement(c.writer.Head(), c.writer.tracker).anyUnused() {
+// dropUnused removes the retired clusters that no proxy's routes can still name, and the views of groups that have gone.
+func (c *chores) dropUnused() error {
+	observed, tracker := c.writer.Head(), c.writer.tracker
+	hasClusters := newRetirement(observed, tracker).anyUnused()
+	if !hasClusters && len(abandonedGroups(observed, tracker)) == 0 {
 		return nil
 	}
+
+	var groups []string
 	err := c.writer.write(func(current *head.Head) (*change, error) {
+		groups = abandonedGroups(current, tracker)
 		next := current.Copy()
-		err := next.Build(snapshot.Input{Unused: newRetirement(current, c.writer.tracker).unused})
+		err := next.Build(snapshot.Input{Unused: newRetirement(current, tracker).unused, Abandoned: groups})
 		return &change{next: next}, err
 	})
-	if err == nil {
-		c.log.Info("retired clusters removed", "version", c.writer.Head().Version())
+	if err != nil {
+		return err
 	}
-	return err
+
+	if hasClusters {
+		c.log.Info("retired clusters removed", "version", observed.Version())
+	}
+	if len(groups) > 0 {
+		c.log.Info("groups removed, which have no proxy and which the config does not name", "groups", spec.List(groups))
+	}
+	return nil
+}
+
+// abandonedGroups returns the groups that have views, though no listener or wave names them and no proxy on the roster is in them.
+func abandonedGroups(h *head.Head, tracker *release.Tracker) []string {
+	inUse := map[string]bool{}
+	for _, group := range h.Config.Groups() {
+		inUse[group] = true
+	}
+	for _, traffic := range h.Traffic {
+		for _, group := range traffic.Groups() {
+			inUse[group] = true
+		}
+	}
+	groups := slices.DeleteFunc(h.Set.Groups(), func(group string) bool { return inUse[group] })
+	if len(groups) == 0 {
+		return nil // That spares most calls a pass over the roster.
+	}
+
+	for _, member := range tracker.Members() {
+		inUse[member.Group] = true
+	}
+	return slices.DeleteFunc(groups, func(group string) bool { return inUse[group] })
 }
 
 // censusInput is all that a count of the proxies depends on.
@@ -79,7 +114,11 @@ func (c *chores) countProxies() {
 
 	var total release.Census
 	proven := map[string]*snapshot.View{}
-	maps.Copy(proven, c.source.Proven())
+	for name, view := range c.source.Proven() {
+		if current.Set.Views[name] != nil {
+			proven[name] = view
+		}
+	}
 	for view, census := range tracker.Census(current.VersionsOf, current.Set.Resolve) {
 		total.Add(census)
 		if input.settled && census.InSync > 0 && census.Rejecting == 0 {

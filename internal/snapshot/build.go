@@ -29,6 +29,8 @@ type Input struct {
 	// Unused reports whether every proxy that has a view has stopped routing to
 	// a retired cluster. Nil keeps them all.
 	Unused func(view string, cluster Retired) bool
+	// Abandoned names the groups that have no proxy. One that the state does not name either loses its views.
+	Abandoned []string
 }
 
 // builder makes the resources of one set, and collects what is wrong with them.
@@ -60,13 +62,20 @@ func Build(in Input, previous *Set) (*Set, error) {
 	for _, name := range b.services {
 		b.waves = append(b.waves, in.State.Traffic[name].Groups()...)
 	}
+
+	// A group that the state no longer names keeps its views, because its proxies may hold newer versions than those of [spec.AnyGroup].
+	earlier := slices.DeleteFunc(previous.Groups(), func(group string) bool { return slices.Contains(in.Abandoned, group) })
+	groups := slices.Concat([]string{spec.AnyGroup}, config.Groups(), b.waves, earlier)
+
 	set := &Set{Generation: in.Generation, Sequence: b.sequence, Views: map[string]*View{}, config: config, memo: b.memo}
-	for _, group := range slices.Concat(config.Groups(), b.waves, spec.Names(previous.Views)) {
-		if set.Views[group] == nil && !strings.HasPrefix(group, ClientPrefix) {
-			envoys, clients := previous.View(group), previous.View(ClientPrefix+group)
-			set.Views[group] = b.view(group, b.resources(group, envoys), envoys)
-			set.Views[ClientPrefix+group] = b.view(ClientPrefix+group, b.clientResources(group, clients), clients)
+	for _, group := range groups {
+		if set.Views[group] != nil {
+			continue
 		}
+		envoys := previous.View(group)
+		set.Views[group] = b.view(group, b.resources(group, envoys), envoys)
+		clients := previous.View(ClientPrefix + group)
+		set.Views[ClientPrefix+group] = b.view(ClientPrefix+group, b.clientResources(group, clients), clients)
 	}
 	if len(b.problems) > 0 {
 		return nil, b.problems

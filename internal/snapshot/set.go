@@ -33,7 +33,7 @@ type Set struct {
 	Generation uint64
 	// Sequence orders the sets of one process, since endpoints change within a generation.
 	Sequence uint64
-	// Views has a view for [spec.AnyGroup], and for each group that a config or a wave has ever named.
+	// Views has a view for [spec.AnyGroup], and for each group that a config or a wave names, or named while the group had proxies.
 	// Each of those has a second view for its gRPC clients.
 	Views map[string]*View
 
@@ -54,6 +54,13 @@ func (s *Set) Resolve(name string) string {
 
 // View returns what is served under a name. It is empty if the set has nothing for that.
 func (s *Set) View(name string) *View { return cmp.Or(s.Views[s.Resolve(name)], emptyView) }
+
+// Groups returns the groups that have views of their own, in order. [spec.AnyGroup] is not among them.
+func (s *Set) Groups() []string {
+	return slices.DeleteFunc(spec.Names(s.Views), func(name string) bool {
+		return name == spec.AnyGroup || strings.HasPrefix(name, ClientPrefix)
+	})
+}
 
 // Digest covers every version and every byte of a set, read anew.
 func (s *Set) Digest() string {
