@@ -35,7 +35,8 @@ type endpoints struct {
 }
 
 func newEndpoints(o Options, db *history.History, catalog *discovery.Catalog) *endpoints {
-	return &endpoints{history: db, catalog: catalog, replicated: o.Replicated, log: o.Log, logError: func(error) {}}
+	logError := loop.ErrorLogger(o.Log, "cannot commit a change of the endpoints")
+	return &endpoints{history: db, catalog: catalog, replicated: o.Replicated, log: o.Log, logError: logError}
 }
 
 // refresh is the [edit] that brings the head's endpoints up to date. The writer runs it before every other edit.
@@ -45,7 +46,7 @@ func (e *endpoints) refresh(current *head.Head) (*change, error) {
 	}
 	next := current.Copy()
 	next.SetPools(e.catalog.Endpoints())
-	if next.Set == current.Set {
+	if next.Set == current.Set && !current.Unstored {
 		return &change{next: next, store: storeNothing}, nil
 	}
 	if err := e.checkpointForReplicas(); err != nil {
@@ -55,7 +56,7 @@ func (e *endpoints) refresh(current *head.Head) (*change, error) {
 	// Only the first change in a generation is committed. Without that commit,
 	// endpoints that came back to what they were would get their old version after a restart.
 	switch {
-	case next.SameEndpointGenerations(current):
+	case next.SameEndpointGenerations(current) && !current.Unstored:
 		return &change{next: next, store: storeNothing}, nil
 	case e.replicated:
 		return &change{next: next}, nil
@@ -79,8 +80,9 @@ func (e *endpoints) push(ctx context.Context, w *writer) {
 		_ = w.write(noFurtherChange) // Only the refresh can fail, and the writer logs that.
 
 		retry = nil
-		if e.replicated && w.Head().PoolsRevision != e.catalog.Revision() {
-			retry = time.After(checkpointInterval) // The store may have refused them.
+		unpublished := e.replicated && w.Head().PoolsRevision != e.catalog.Revision()
+		if unpublished || w.Head().Unstored {
+			retry = time.After(checkpointInterval) // The store has refused them.
 		}
 	}
 }

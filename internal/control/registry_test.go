@@ -1,8 +1,10 @@
 package control_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -69,5 +71,25 @@ func TestAmongReplicasEndpointsAreStoredBeforeTheyAreServed(t *testing.T) {
 
 		s.Store.OnWrite(nil)
 		s.Eventually("it is served", func() bool { return greenEndpoints(s) == sim.Green })
+	})
+}
+
+func TestEndpointsThatCannotBeCommittedAreServedAndLogged_AndCommittedLater(t *testing.T) {
+	sim.Run(t, registered+"    retries: 1\n", one, func(t *testing.T, s *sim.Site) {
+		s.MustApply(registered) // The next change of the endpoints is the first in its generation.
+		s.Store.OnWrite(func(keys []string) error {
+			if slices.Contains(keys, "head") {
+				return errDisk
+			}
+			return nil
+		})
+		require.NoError(t, register(s, sim.Green, "acked"))
+		assert.Contains(t, s.Logged(), errDisk.Error())
+
+		s.Store.OnWrite(nil)
+		time.Sleep(5 * time.Second)
+		stored, err := s.History.Head()
+		require.NoError(t, err)
+		assert.True(t, stored.SameEndpointGenerations(s.Head()))
 	})
 }

@@ -65,6 +65,9 @@ func (w *writer) commit(current *head.Head, c *change) (err error) {
 		return nil
 	}
 	c.next.Revision, err = w.history.Commit(c.toCommit(current))
+	if c.store != storeRollouts {
+		c.next.Unstored = err != nil
+	}
 	return err
 }
 

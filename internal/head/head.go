@@ -43,6 +43,8 @@ type ConfigSource struct {
 type Head struct {
 	Record
 	Revision store.Revision
+	// Unstored is true while the versions of the endpoints are served, though their commit has failed.
+	Unstored bool
 	Config   *spec.Config // Nil in an empty store.
 	// MinGeneration is the lowest generation that a new release may have. A restore sets it.
 	MinGeneration uint64
