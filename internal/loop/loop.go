@@ -19,17 +19,26 @@ func Every(ctx context.Context, interval time.Duration, do func()) {
 	}
 }
 
-// Until calls try until it returns true or ctx ends, and reports which. The pause is a quarter
-// of the time spent so far, and a second at most, so a short lag costs little more than itself.
+// Until calls try until it returns true or ctx ends, and reports which. A short lag costs little more than
+// itself, and a wait that has gone on for minutes costs little: see [Backoff].
 func Until(ctx context.Context, try func() bool) bool {
 	start := time.Now()
 	for ctx.Err() == nil {
 		if try() {
 			return true
 		}
-		Sleep(ctx, min(time.Millisecond+time.Since(start)/4, time.Second))
+		Sleep(ctx, Backoff(time.Since(start)))
 	}
 	return false
+}
+
+// Backoff returns the pause before the next try: a quarter of the time spent so far, up to a second.
+// After five minutes it is ten seconds.
+func Backoff(spent time.Duration) time.Duration {
+	if spent > 5*time.Minute {
+		return 10 * time.Second
+	}
+	return min(time.Millisecond+spent/4, time.Second)
 }
 
 // Sleep returns after a pause, or once ctx has ended.

@@ -5,13 +5,10 @@ import (
 	"time"
 )
 
-// minCheckTime is how long a proxy that ACKs late, or after the deadline, is still checked.
-const minCheckTime = time.Minute
-
 // Check asks for the stages after the ACK, for one release on one proxy. What
 // it reports is ignored once the proxy has reconnected or the release has ended.
 type Check struct {
-	// Context ends when no more evidence is wanted.
+	// Context ends when no more evidence is wanted. That is not at the deadline, since late evidence counts too.
 	Context    context.Context
 	Generation uint64
 	Proxy      Proxy
@@ -29,11 +26,17 @@ func (tr *trackedRelease) startCheck(row *Row) {
 	if n == nil || tr.tracker.stopped {
 		return
 	}
-	c := &Check{Generation: tr.Generation, Proxy: n.Proxy, Needs: tr.plan.of(row.View()), ReadAdmin: tr.Step(Active).State != StepSkipped, release: tr}
+	c := &Check{
+		Generation: tr.Generation,
+		Proxy:      n.Proxy,
+		Needs:      tr.plan.of(row.View()),
+		ReadAdmin:  tr.Step(Active).State != StepSkipped,
+		release:    tr,
+	}
 	if tr.plan.Patient {
 		c.FailFrom = tr.Deadline
 	}
-	c.Context, c.cancel = context.WithTimeout(context.Background(), max(0, time.Until(tr.Deadline))+minCheckTime)
+	c.Context, c.cancel = context.WithCancel(context.Background())
 	tr.checks[row.ID] = c
 	go tr.tracker.check(c)
 }
@@ -77,11 +80,14 @@ func (c *Check) report(detail string, change func(*Row)) {
 	row := tr.rows[c.Proxy.ID]
 	after := *row
 	change(&after)
-	if after.Detail = Scrub(detail); after.Status == row.Status && after.Detail == row.Detail {
+	after.Detail = Scrub(detail)
+	if after.Status == row.Status && after.Detail == row.Detail {
 		return
 	}
+
 	tr.edit(row, func() { *row = after })
-	if tr.judge(); row.Status == RowFailed {
+	tr.judge()
+	if row.Status == RowFailed {
 		tr.fail(Failed, Verified, row.ID)
 	}
 }
