@@ -25,7 +25,8 @@ func TestGroupsThatComeAndGoLeaveNoViewBehind(t *testing.T) {
 			proxy.Kill()
 			require.NoError(t, s.Evidence.ForgetProxy(sim.Admin, group))
 		}
-		s.MustApply(unprobed)
+		_, err := s.Apply(unprobed, api.Options{})
+		require.NoError(t, err)
 		time.Sleep(time.Second)
 		assert.Equal(t, []string{"*", "grpc:*"}, spec.Names(s.Head().Set.Views))
 		assert.Equal(t, []string{"*"}, spec.Names(s.Source.Proven()), "the standbys' copies go too")

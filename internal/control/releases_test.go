@@ -310,3 +310,19 @@ func TestMetricsCountTheOutcomes(t *testing.T) {
 }
 
 func seconds(n int) *spec.Duration { return new(spec.Duration(time.Duration(n) * time.Second)) }
+
+func TestAReorderOfListenersIsAReleaseThatCanBeUndone(t *testing.T) {
+	const first, second = `{name: main, address: ":8080"}`, `{name: other, address: ":8081"}`
+	config := func(listeners ...string) string {
+		return strings.Replace(unprobed, first, strings.Join(listeners, ", "), 1)
+	}
+	sim.Run(t, config(first, second), one, func(t *testing.T, s *sim.Site) {
+		made := s.MustApply(config(second, first))
+		assert.True(t, made.Changed)
+		assert.Empty(t, made.Warnings)
+
+		_, err := s.Traffic.Rollback(t.Context(), sim.Admin, api.Rollback{Of: made.Version, Options: sim.Wait})
+		require.NoError(t, err)
+		assert.Equal(t, "main", s.Head().Config.Listeners[0].Name)
+	})
+}

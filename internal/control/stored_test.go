@@ -34,6 +34,8 @@ func TestStoredValuesMatchTheGoldenFile(t *testing.T) {
 		require.NoError(t, err)
 
 		s.Proxy("a").RejectChanged(snapshot.RDS)
+		s.Proxy("a").Freeze(true) // Or the NACK could come before the stage sent is judged.
+		time.AfterFunc(time.Millisecond, func() { s.Proxy("a").Freeze(false) })
 		_, err = s.Apply(registered+"    retries: 1\n", sim.Wait)
 		s.Problem(api.Rejected, err)
 

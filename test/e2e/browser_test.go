@@ -194,6 +194,7 @@ func TestIntegrationTheDashboardSteersARollout(t *testing.T) {
 	b.press(hostile)
 	b.await("h1", hostile)
 	b.await(".note", "no admin address")
+	b.open("/ui/proxies") // The proxy's own page would refresh into a 404.
 	odd.kill()
 	s.awaitLost(hostile)
 	s.ok("DELETE /nodes/" + url.PathEscape(hostile))

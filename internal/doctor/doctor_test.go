@@ -1,0 +1,55 @@
+package doctor_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"example.com/controlplane/internal/api"
+	sim "example.com/controlplane/internal/control/controltest"
+	"example.com/controlplane/internal/doctor"
+)
+
+// faults returns the text of each fault, by area.
+func faults(s *sim.Site, process doctor.Process) map[string]string {
+	checkup := doctor.Check(s.T.Context(), s.Controller, process)
+	found := map[string]string{}
+	for _, finding := range checkup.Findings {
+		if finding.Level == api.Fault {
+			found[finding.Area] += finding.Text
+			assert.NotEmpty(s.T, finding.Remedy)
+		}
+	}
+	assert.Equal(s.T, len(found) == 0, checkup.Healthy)
+	return found
+}
+
+func TestEachFaultIsFoundInItsArea(t *testing.T) {
+	for area, c := range map[string]struct {
+		cause func(*sim.Site, *doctor.Process)
+		text  string
+	}{
+		"server": {func(_ *sim.Site, p *doctor.Process) { p.Replicas.Problem = "no quorum" }, "no quorum"},
+		"store": {func(s *sim.Site, _ *doctor.Process) {
+			s.Store.OnWrite(func([]string) error { return errors.New("the disk is full") })
+		}, "the disk is full"},
+		"proxies": {func(s *sim.Site, _ *doctor.Process) { s.Proxy("b").Disconnect() }, "b is lost"},
+		"admins":  {func(s *sim.Site, _ *doctor.Process) { s.Proxy("b").CutAdmin(true) }, "b: connection refused"},
+		"probes":  {func(s *sim.Site, _ *doctor.Process) { s.Network.Break(sim.Blue, sim.Answers500) }, "answered 500"},
+		"certificates": {func(_ *sim.Site, p *doctor.Process) {
+			p.Certificates = []api.Certificate{{File: "api.crt", Expires: new(time.Now().Add(-time.Hour))}}
+		}, "api.crt expired"},
+	} {
+		sim.Run(t, sim.Book, []string{"a", "b"}, func(t *testing.T, s *sim.Site) {
+			var process doctor.Process
+			assert.Empty(t, faults(s, process))
+
+			c.cause(s, &process)
+			found := faults(s, process)
+			assert.Len(t, found, 1, found)
+			assert.Contains(t, found[area], c.text)
+		})
+	}
+}
