@@ -12,6 +12,7 @@ import (
 // Config is what the operator keeps in git. [Parse] fills in every default,
 // so that a stored config means the same to every later release.
 type Config struct {
+	Edition        int                `json:"edition,omitempty" minimum:"2" maximum:"2" doc:"Selects a set of defaults. Without it, the original ones apply."`
 	Listeners      []Listener         `json:"listeners" doc:"Where the proxies accept traffic."`
 	Proxies        Proxies            `json:"proxies,omitzero" doc:"How to reach the proxies for evidence, and how many must answer."`
 	Services       map[string]Service `json:"services" doc:"What can be switched, by name."`
@@ -101,14 +102,6 @@ type UpstreamTLS struct {
 	Cert               string `json:"cert,omitempty" doc:"A client certificate on the server."`
 	Key                string `json:"key,omitempty" doc:"Its key."`
 	InsecureSkipVerify bool   `json:"insecure_skip_verify,omitempty" doc:"Accept any certificate."`
-}
-
-// Verify is the request that proves a release.
-type Verify struct {
-	Path   string `json:"path,omitempty" doc:"Default: the prefix, or for gRPC the standard health check."`
-	Host   string `json:"host,omitempty" doc:"Default: the service's first host."`
-	Status int    `json:"status,omitempty" doc:"Default: any 2xx."`
-	Body   string `json:"body,omitempty" doc:"Text that the first MiB of the body must hold."`
 }
 
 // Raw is Envoy's own configuration, in its JSON form.

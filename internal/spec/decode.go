@@ -125,6 +125,9 @@ func (d *decoder) decodeMap(node *yaml.Node, into reflect.Value, field string, d
 	for _, e := range d.entries(node, field, depth, func(name string) string { return name }) {
 		value := reflect.New(into.Type().Elem()).Elem()
 		d.decode(e.value, value, child(field, e.name), depth+1)
+		if lower := child(field, strings.ToLower(e.name)); d.nodes[lower] == nil && strings.HasSuffix(field, ".headers") {
+			d.nodes[lower] = e.key // Validation names a header in lower case.
+		}
 		into.SetMapIndex(reflect.ValueOf(e.name), value)
 	}
 }

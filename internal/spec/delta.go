@@ -156,6 +156,11 @@ func (d Delta) editsLivePart(name string, after State) bool {
 		s.Initial = ""
 		s.MinCapacity = nil
 		s.Guard = nil
+		if s.Verify != nil {
+			verify := *s.Verify
+			verify.Before = nil
+			s.Verify = &verify
+		}
 		return s
 	}
 	return !same(livePart(*edit.Before), livePart(after.Config.Services[name]))

@@ -47,7 +47,12 @@ func (p Proxies) ReadsAdmins() bool {
 
 // Probes reports whether the stage "verified" is enabled for a service.
 func (c *Config) Probes(service string) bool {
-	return c.Services[service].Verify != nil && c.Proxies.anyAddresses(func(a Addresses) bool { return a.Traffic != "" })
+	return c.Services[service].Verify != nil && c.Proxies.TakesProbes()
+}
+
+// TakesProbes reports whether any proxy has a traffic URL.
+func (p Proxies) TakesProbes() bool {
+	return p.anyAddresses(func(a Addresses) bool { return a.Traffic != "" })
 }
 
 func (p Proxies) anyAddresses(has func(Addresses) bool) bool {

@@ -96,15 +96,6 @@ func (s *Service) normalizeRetries() {
 	}
 }
 
-func (v *Verify) normalize(protocol Protocol, prefix string) {
-	defaultPath := prefix
-	if protocol == GRPC {
-		defaultPath = GRPCHealthCheck
-	}
-	v.Path = cmp.Or(v.Path, defaultPath)
-	v.Host = strings.ToLower(v.Host)
-}
-
 func (b *Backend) normalize(defaultCluster string) {
 	b.Cluster = cmp.Or(b.Cluster, defaultCluster)
 	b.DNS = normalAddress(b.DNS)

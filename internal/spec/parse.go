@@ -41,6 +41,10 @@ func Parse(file string, data []byte, checks ...Check) (*Config, error) {
 	d.decode(root, reflect.ValueOf(&config).Elem(), "", 0)
 	if !d.stopped {
 		config.normalize()
+		if d.nodes["edition"] != nil {
+			d.addWithPositions(config.editionProblems())
+		}
+		config.fillEditionDefaults()
 		d.addWithPositions(config.Validate())
 		for _, check := range checks {
 			d.addWithPositions(check(&config))

@@ -66,6 +66,9 @@ func (c *Config) Validate() Problems {
 		if c.Services[name].CheckedBy(ByProxy) && !c.Proxies.ReadsAdmins() {
 			v.Addf("services."+name+".health.by", "needs proxies.admin, where the results of the proxies' checks are read")
 		}
+		if c.Services[name].asksForTrial() && !c.Proxies.TakesProbes() {
+			v.Addf("services."+name+".verify.before", "needs proxies.traffic, the URL through which a backend is tried")
+		}
 	}
 
 	if v.routes > maxRoutes {

@@ -190,6 +190,7 @@ func (v *validator) verify(field string, s Service) {
 	if host := s.Verify.Host; host != "" && v.host(field+".host", host) && !matchesHost(s.Hosts, host) {
 		v.Addf(field+".host", "%s is none of the service's hosts, so a probe would miss it", host)
 	}
+	v.requestHeaders(field+".headers", s.Verify.Headers)
 }
 
 // matchesHost reports whether any of the names or wildcards matches a host.

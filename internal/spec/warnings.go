@@ -94,12 +94,12 @@ func shadowWarnings(c *Config) []string {
 }
 
 // nearestWildcard returns the wildcard that would get a host's requests if the host had no services.
-func nearestWildcard(host string, servicesByHost map[string][]string) string {
+func nearestWildcard[V any](host string, servicesByHost map[string]V) string {
 	wildcard := host
 	for wildcard != "*" {
 		_, domain, _ := strings.Cut(strings.TrimPrefix(wildcard, "*."), ".")
 		wildcard = strings.TrimSuffix("*."+domain, ".")
-		if servicesByHost[wildcard] != nil {
+		if _, ok := servicesByHost[wildcard]; ok {
 			break
 		}
 	}

@@ -1,0 +1,66 @@
+package spec
+
+// LatestEdition is the edition that new configs should use.
+const LatestEdition = 2
+
+// editionDefault is the default that an edition gives to one key.
+// Exactly one of its functions is set. The function fills in the key, unless the file has set it.
+type editionDefault struct {
+	since    int // The first edition that has this default.
+	config   func(c *Config)
+	listener func(c *Config, l *Listener)
+	service  func(c *Config, s *Service)
+}
+
+// editionDefaults is all that an edition changes in a config, with one row for each key.
+// A key's type must tell "not set" from false or zero, so that a file can switch each default off.
+var editionDefaults = []editionDefault{
+	// verify.before
+	{since: 2, service: func(c *Config, s *Service) {
+		if s.Verify != nil && c.Proxies.TakesProbes() {
+			setDefault(&s.Verify.Before, true)
+		}
+	}},
+}
+
+// fillEditionDefaults writes the edition's defaults as explicit keys, so that no later code needs to know the edition.
+// The defaults that every edition shares are already filled in.
+func (c *Config) fillEditionDefaults() {
+	for _, row := range editionDefaults {
+		if c.Edition >= row.since {
+			row.fill(c)
+		}
+	}
+}
+
+func (row editionDefault) fill(c *Config) {
+	switch {
+	case row.config != nil:
+		row.config(c)
+	case row.listener != nil:
+		for i := range c.Listeners {
+			row.listener(c, &c.Listeners[i])
+		}
+	default:
+		for name, service := range c.Services {
+			row.service(c, &service)
+			c.Services[name] = service
+		}
+	}
+}
+
+// setDefault gives a value to a key that has none.
+func setDefault[T any](key **T, value T) {
+	if *key == nil {
+		*key = &value
+	}
+}
+
+// editionProblems checks the edition of a file that has the key.
+func (c *Config) editionProblems() Problems {
+	var problems Problems
+	if c.Edition != LatestEdition {
+		problems.Addf("edition", "%d is unknown; write %d, or leave the key out to keep the original defaults", c.Edition, LatestEdition)
+	}
+	return problems
+}
