@@ -66,6 +66,7 @@ func restoreCommand() *cobra.Command {
 		GroupID: cli.Operate,
 		Args:    cobra.ExactArgs(1),
 		Long: `Make a data folder, or a prefix in etcd, from a backup of either; - is the standard input. No server needs to run.
+FILE may also be a controlplane.db that the server refuses for a damaged meta page.
 
 The lost server may have made releases after the backup, and no version is used twice.
 So numbering goes on from --after, or else from the time in milliseconds.`,

@@ -22,6 +22,11 @@ func (c *Controller) start() error {
 }
 
 func (c *Controller) buildStoredHead(stored *head.Head) (*change, error) {
+	// The keys of a database that an earlier release wrote have no checksum.
+	if hasRelease := stored.Generation > 0; hasRelease != (stored.Config != nil) {
+		return nil, errors.New(`the store is damaged (it lacks its head or its config); move it away and use "controlplane restore"`)
+	}
+
 	next := stored.Copy()
 	if next.ProbeToken == "" {
 		next.ProbeToken = rand.Text()

@@ -58,29 +58,38 @@ type Contents struct{ values map[string][]byte }
 var errNotABackup = errors.New(`the file is not one that "controlplane backup" wrote`)
 
 // ReadBackup returns the contents of a complete backup, with the extra values written over them.
+// It also takes a database file. That is the way on from a file with one damaged meta page, which [Open] refuses.
 func ReadBackup(backup io.Reader, extra Batch) (Contents, error) {
-	unzipped, err := gzip.NewReader(backup)
-	if err != nil {
-		return Contents{}, errNotABackup
-	}
-	lines := json.NewDecoder(unzipped)
-
-	var header backupHeader
-	if err := lines.Decode(&header); err != nil || header.Format == 0 {
-		return Contents{}, errNotABackup
-	}
-	if header.Format > Format {
-		return Contents{}, fmt.Errorf("the backup %w", newerFormatError(header.Format))
-	}
-
-	values, err := readRecords(lines)
+	content, err := io.ReadAll(backup)
 	if err != nil {
 		return Contents{}, err
 	}
+
+	var values map[string][]byte
+	if unzipped, gzipErr := gzip.NewReader(bytes.NewReader(content)); gzipErr == nil {
+		values, err = readLines(json.NewDecoder(unzipped))
+	} else {
+		values, err = readDatabase(content)
+	}
+	if err != nil {
+		return Contents{}, err
+	}
+
 	if err := extra.encodeInto(values); err != nil {
 		return Contents{}, err
 	}
 	return Contents{values: values}, nil
+}
+
+func readLines(lines *json.Decoder) (map[string][]byte, error) {
+	var header backupHeader
+	if err := lines.Decode(&header); err != nil || header.Format == 0 {
+		return nil, errNotABackup
+	}
+	if header.Format > Format {
+		return nil, fmt.Errorf("the backup %w", newerFormatError(header.Format))
+	}
+	return readRecords(lines)
 }
 
 func readRecords(lines *json.Decoder) (map[string][]byte, error) {

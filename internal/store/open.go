@@ -1,13 +1,11 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -38,7 +36,7 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, explainOpenError(path, err)
 	}
-	return &Store{engine: boltEngine{db}}, nil
+	return &Store{engine: &boltEngine{db: db}}, nil
 }
 
 // createFile builds a database in a temporary folder and then links it into dir, so that a
@@ -73,7 +71,8 @@ func writeNewFile(path string, values map[string][]byte) error {
 	if err != nil {
 		return err
 	}
-	err = boltEngine{db}.write(values)
+	engine := &boltEngine{db: db}
+	err = engine.write(values)
 	return errors.Join(err, db.Close())
 }
 
@@ -84,47 +83,6 @@ func syncDir(dir string) error {
 	}
 	err = folder.Sync()
 	return errors.Join(err, folder.Close())
-}
-
-// checkFile reads every value without write access. bbolt panics on a damaged
-// page, and a truncated file causes a memory fault. Both become errors here.
-func checkFile(path string) (err error) {
-	previous := debug.SetPanicOnFault(true)
-	defer debug.SetPanicOnFault(previous)
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-
-	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: lockWait, PreLoadFreelist: true})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(checkValues)
-}
-
-func checkValues(tx *bolt.Tx) error {
-	bucket := tx.Bucket(bucketName)
-	if bucket == nil {
-		return errors.New("it holds no controlplane data")
-	}
-
-	var format int
-	if err := decode(bucket.Get([]byte(formatKey)), &format); err != nil {
-		return fmt.Errorf("its format: %w", err)
-	}
-	if format > Format {
-		return newerFormatError(format)
-	}
-
-	return bucket.ForEach(func(key, value []byte) error {
-		if err := decode(value, new(json.RawMessage)); err != nil {
-			return fmt.Errorf("%.60q: %w", key, err)
-		}
-		return nil
-	})
 }
 
 // newerFormatError is the format of data that a later release wrote.
@@ -143,6 +101,9 @@ func explainOpenError(path string, err error) error {
 		return fmt.Errorf("the database %s %w", path, err)
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("open the database: %w; run as the user who owns it", err)
+	case errors.Is(err, errMetaPage):
+		return fmt.Errorf(`the database %s is damaged (%w); it was left untouched. To go on without that commit, and with no version `+
+			`used twice, run "controlplane restore %[1]s --data NEW_DIR" and serve NEW_DIR. If the commit was a release, that undoes it`, path, err)
 	}
 	return fmt.Errorf(`the database %s is damaged (%w); it was left untouched: move it away and use "controlplane restore"`, path, err)
 }
