@@ -45,8 +45,9 @@ type stream struct {
 	recorder        Recorder
 	leaseErr        error // The source's LeaseErr when the proxy connected.
 
-	states [len(resourceTypes)]typeState
-	nonces int // How many have been used.
+	states   [len(resourceTypes)]typeState
+	nonces   int      // How many have been used.
+	unserved []string // The unserved types that have been logged.
 
 	// These are for a gRPC client. See [stream.reportRoutesAck].
 	routesClusters   *snapshot.Resources // The clusters of the set that its last routes came from.

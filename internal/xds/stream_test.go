@@ -134,7 +134,7 @@ func TestAStreamThatBreaksTheRulesIsEnded(t *testing.T) {
 		"no request":      {nil, codes.DeadlineExceeded},
 		"no id":           {&discoveryv3.DiscoveryRequest{TypeUrl: resource.ClusterType}, codes.InvalidArgument},
 		"a long id":       {&discoveryv3.DiscoveryRequest{TypeUrl: resource.ClusterType, Node: &corev3.Node{Id: strings.Repeat("x", 257)}}, codes.InvalidArgument},
-		"an unknown type": {&discoveryv3.DiscoveryRequest{TypeUrl: "other", Node: &corev3.Node{Id: "simulated"}}, codes.InvalidArgument},
+		"no type":         {&discoveryv3.DiscoveryRequest{Node: &corev3.Node{Id: "simulated"}}, codes.InvalidArgument},
 		"too many names":  {&discoveryv3.DiscoveryRequest{ResourceNames: make([]string, maxNames+1)}, codes.ResourceExhausted},
 		"too long a name": {&discoveryv3.DiscoveryRequest{ResourceNames: []string{strings.Repeat("x", maxRequestSize)}}, codes.ResourceExhausted},
 	} {

@@ -21,7 +21,7 @@ func (s *stream) handleRequest(r *request) error {
 	}
 	i := slices.IndexFunc(resourceTypes[:], func(typ resourceType) bool { return typ.url == r.GetTypeUrl() })
 	if i < 0 {
-		return status.Errorf(codes.InvalidArgument, "the type %q is not served", truncateName(r.GetTypeUrl()))
+		return s.ignoreUnserved(r)
 	}
 	state := &s.states[i]
 	if !state.requested {
@@ -44,6 +44,10 @@ func (s *stream) handleRequest(r *request) error {
 	if isReply && !subscriptionChanged {
 		return nil // The server caused this request, so the rate limit does not apply.
 	}
+	return s.limitRate(r)
+}
+
+func (s *stream) limitRate(r *request) error {
 	if !s.limiter.AllowN(time.Now(), 1+len(r.encoded)/bytesPerRequest) {
 		return status.Errorf(codes.ResourceExhausted, "a stream may send %d requests a second, after a burst of %d", requestRate, requestBurst)
 	}
