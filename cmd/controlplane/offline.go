@@ -44,15 +44,11 @@ func validateCommand() *cobra.Command {
 		if !*skipCerts {
 			checks = append(checks, certs.Dir(cmp.Or(*dir, filepath.Dir(*name))).Check)
 		}
-		if _, err := spec.Parse(file.Name, file.Data, checks...); err != nil {
+		_, warnings, err := spec.ParseWithWarnings(file.Name, file.Data, checks...)
+		if err != nil {
 			return err
 		}
-		text := "The config is valid."
-		if *asJSON {
-			text = `{"valid": true}`
-		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
-		return err
+		return cli.PrintValid(cmd.OutOrStdout(), warnings, *asJSON)
 	}
 	return cmd
 }

@@ -31,7 +31,7 @@ func (l *Leader) streamEvents(c call) error {
 			if !open {
 				return nil
 			}
-			data, err := json.Marshal(event.Data) // JSON has no line break, so no text can forge an event.
+			data, err := json.Marshal(c.visible(event.Data)) // JSON has no line break, so no text can forge an event.
 			if err != nil {
 				return err
 			}

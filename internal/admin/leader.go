@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"errors"
 	"net/http"
 
 	"example.com/controlplane/internal/api"
@@ -46,7 +47,11 @@ func (l *Leader) answer(w http.ResponseWriter, r *http.Request, route route[*Lea
 		w.Header().Set(api.StaleHeader, "true")
 	}
 
-	return route.handle(l, call)
+	err = route.handle(l, call)
+	if problem, ok := errors.AsType[*api.Problem](err); ok && !call.caller.Has(api.Admin) {
+		return hideInProblem(*problem)
+	}
+	return err
 }
 
 func (l *Leader) fail(w http.ResponseWriter, r *http.Request, err error) {

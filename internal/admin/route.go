@@ -96,7 +96,7 @@ func jsonRoute[S, P, R any](method, path string, role api.Role, handle jsonHandl
 			return err
 		}
 
-		writeJSON(c.writer, http.StatusOK, op.contentType, reply)
+		writeJSON(c.writer, http.StatusOK, op.contentType, c.visible(reply))
 		return nil
 	}}
 }

@@ -2,11 +2,13 @@ package cli
 
 import (
 	_ "embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +44,29 @@ func ReadFile(name string) (api.File, error) {
 		return api.File{}, api.BadRequest.Errorf("%v", err)
 	}
 	return api.File{Name: name, Data: data}, nil
+}
+
+// PrintValid says that a config is valid, and gives its warnings.
+func PrintValid(w io.Writer, warnings spec.Problems, asJSON bool) error {
+	var lines []string
+	switch {
+	case !asJSON:
+		for _, warning := range warnings {
+			lines = append(lines, "warning: "+printable(warning.String()))
+		}
+		lines = append(lines, "The config is valid.")
+	case len(warnings) == 0:
+		lines = append(lines, `{"valid": true}`)
+	default:
+		list, err := json.Marshal(warnings)
+		if err != nil {
+			return err
+		}
+		lines = append(lines, fmt.Sprintf(`{"valid": true, "warnings": %s}`, list))
+	}
+
+	_, err := fmt.Fprintln(w, strings.Join(lines, "\n"))
+	return err
 }
 
 func initCommand() *cobra.Command {
@@ -103,6 +128,7 @@ func diffCommand() *cobra.Command {
 		return s.show(diff, func() {
 			if !diff.Changed {
 				s.linef("No change.")
+				s.changes(nil, diff.Warnings)
 				return
 			}
 			s.linef("Applying %s would:", file.Name)

@@ -1,6 +1,8 @@
 # Check this file with "controlplane validate", and start with "controlplane serve --config FILE".
 # Later, "controlplane diff" shows what an edit would do, and "controlplane apply" does it.
 
+edition: 2                              # The current defaults, such as a trial before each switch.
+
 listeners:                              # The ports on the proxies.
   - name: http
     address: 0.0.0.0:8080
@@ -24,7 +26,7 @@ services:
       blue:  {static: ["127.0.0.1:8081"]}
       green: {static: ["127.0.0.1:8082"]}   # Or registry, dns, srv, kubernetes or nacos.
     # health: {path: /ready}            # Only ready instances get traffic.
-    verify: {path: /}                   # The request that proves a switch. Any 2xx passes.
+    verify: {path: /}                   # The request that tries and proves a switch. Any 2xx passes.
     # hosts: [www.example.com]          # Default: any.
     # prefix: /shop                     # Default: /.
     # protocol: grpc                    # http, http2 or grpc.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/head"
@@ -35,10 +36,14 @@ func (c *Configs) Get() (*spec.Config, error) {
 
 // Diff says what applying a file would do.
 func (c *Configs) Diff(file api.File) (api.ConfigDiff, error) {
-	config, err := c.parse(file)
+	config, warnings, err := c.parse(file)
 	if err != nil {
 		return api.ConfigDiff{}, err
 	}
+	return c.compare(config, warnings)
+}
+
+func (c *Configs) compare(config *spec.Config, warnings spec.Problems) (api.ConfigDiff, error) {
 	current := c.releaser.writer.Head()
 	if _, err := current.State().Apply(config); err != nil {
 		return api.ConfigDiff{}, api.Conflict.Errorf("%v", err)
@@ -48,7 +53,7 @@ func (c *Configs) Diff(file api.File) (api.ConfigDiff, error) {
 	return api.ConfigDiff{
 		Changed:    !delta.Empty(),
 		Changes:    append([]string{}, delta.Describe()...),
-		Warnings:   append([]string{}, delta.Warnings(current.State(), config)...),
+		Warnings:   append([]string{}, slices.Concat(delta.Warnings(current.State(), config), warningLines(warnings))...),
 		NeedsPrune: len(delta.Removals()) > 0,
 		Generation: current.Generation,
 	}, nil
@@ -56,13 +61,13 @@ func (c *Configs) Diff(file api.File) (api.ConfigDiff, error) {
 
 // Apply replaces the config. It never moves traffic, and unchanged content makes no release.
 func (c *Configs) Apply(ctx context.Context, caller api.Grant, p api.Apply) (release.Release, error) {
-	config, err := c.parse(p.File)
+	config, warnings, err := c.parse(p.File)
 	if err != nil {
 		return release.Release{}, err
 	}
 
 	p.SkipUnchanged = true
-	return c.releaser.submit(ctx, request{
+	receipt, err := c.releaser.submit(ctx, request{
 		Options: p.Options,
 		caller:  caller,
 		intent:  digest("apply", string(p.Data)),
@@ -72,17 +77,23 @@ func (c *Configs) Apply(ctx context.Context, caller api.Grant, p api.Apply) (rel
 				return nil, err
 			}
 			d.next.ViaAPI = true
+			d.Warnings = append(d.Warnings, warningLines(warnings)...)
 			return d, nil
 		},
 	})
+
+	if err == nil && !receipt.Changed {
+		receipt.Warnings = warningLines(warnings) // No release was made that could hold them.
+	}
+	return receipt, err
 }
 
-func (c *Configs) parse(file api.File) (*spec.Config, error) {
-	config, err := spec.Parse(cmp.Or(file.Name, "config"), file.Data, snapshot.Check, c.certificates.dir.Check)
+func (c *Configs) parse(file api.File) (config *spec.Config, warnings spec.Problems, err error) {
+	config, warnings, err = spec.ParseWithWarnings(cmp.Or(file.Name, "config"), file.Data, snapshot.Check, c.certificates.dir.Check)
 	if err != nil {
-		return nil, invalidConfig(err)
+		return nil, nil, invalidConfig(err)
 	}
-	return config, nil
+	return config, warnings, nil
 }
 
 func (c *Configs) draftApply(current *head.Head, config *spec.Config, prune bool) (*draft, error) {

@@ -8,6 +8,7 @@ import (
 	"example.com/controlplane/internal/access"
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/spec"
 )
 
 // maxEarlierFiles is how many start files are remembered, so that a replica with an old one changes nothing.
@@ -24,7 +25,7 @@ func (c *Configs) ApplyAtStart(file api.File, prune bool) error {
 		return nil
 	}
 
-	config, err := c.parse(file)
+	config, warnings, err := c.parseAtStart(file)
 	if err != nil {
 		return err
 	}
@@ -40,6 +41,7 @@ func (c *Configs) ApplyAtStart(file api.File, prune bool) error {
 				return nil, err
 			}
 			d.plan.Patient = current.Config == nil // On a first start, the backends may well be starting too.
+			d.Warnings = append(d.Warnings, warningLines(warnings)...)
 			c.rememberFile(&d.next.ConfigSource, fileDigest)
 			return d, nil
 		},
@@ -67,8 +69,20 @@ func (c *Configs) rememberFile(source *head.ConfigSource, fileDigest string) {
 	source.FileDigest = fileDigest
 }
 
+func (c *Configs) parseAtStart(file api.File) (config *spec.Config, warnings spec.Problems, err error) {
+	config, warnings, err = c.parse(file)
+	logWarnings(c.log, "the config file has a warning", warnings)
+	return config, warnings, err
+}
+
 func (c *Configs) warnIfDifferent(file api.File) {
-	if diff, err := c.Diff(file); err != nil || diff.Changed {
+	var diff api.ConfigDiff
+	config, warnings, err := c.parseAtStart(file)
+	if err == nil {
+		diff, err = c.compare(config, warnings)
+	}
+
+	if err != nil || diff.Changed {
 		c.log.Warn(`the config in force stands, and the file differs from it or is not usable; "controlplane apply" applies the file`,
 			"file", file.Name, "changes", firstLines(diff.Changes), "error", err)
 	}

@@ -18,6 +18,7 @@ func (c *Controller) start() error {
 	if err := c.resumeReleases(); err != nil {
 		return fmt.Errorf("resume the open releases: %w", err)
 	}
+	c.Configs.logStoredWarnings()
 	return nil
 }
 

@@ -14,6 +14,7 @@ const maxFindings = 10
 // findings collects those of one area. Its methods are safe for concurrent use.
 type findings struct {
 	whenFine string // What to say if there are none.
+	advice   string // What to say in any case. It is neither a fault nor a warning.
 
 	mu  sync.Mutex
 	all []api.Finding
@@ -38,6 +39,9 @@ func (f *findings) report(area string) []api.Finding {
 	report := slices.Concat(f.firstOf(api.Fault), f.firstOf(api.Warning))
 	if len(report) == 0 {
 		report = []api.Finding{{Level: api.Fine, Text: f.whenFine}}
+	}
+	if f.advice != "" {
+		report = append(report, api.Finding{Level: api.Fine, Text: f.advice})
 	}
 	for i := range report {
 		report[i].Area = area

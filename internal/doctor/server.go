@@ -24,6 +24,8 @@ func (c checkup) servers(_ context.Context, f *findings) {
 
 	if c.head.Config == nil {
 		f.fault(`Run "controlplane apply -f FILE".`, "there is no config to serve")
+	} else {
+		f.advice = c.head.Config.EditionAdvice()
 	}
 	if all.Problem != "" {
 		f.fault("Check etcd.", "%s", all.Problem)

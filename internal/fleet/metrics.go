@@ -70,7 +70,9 @@ func (m *Metrics) read(clusters ...string) []verify.Readings {
 	return m.meters.Read(time.Now(), defaultHangAfter, clusters...)
 }
 
-func nodeOf(member release.Member) verify.Node { return verify.Node{Group: member.Group, ID: member.ID} }
+func nodeOf(member release.Member) verify.Node {
+	return verify.Node{Group: member.Group, ID: member.ID}
+}
 
 // whyUnmeasured says why the readings do not cover a proxy now, or returns "". The text follows the proxy's name.
 func whyUnmeasured(member release.Member, readings verify.Readings) string {

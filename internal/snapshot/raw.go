@@ -38,8 +38,10 @@ func Check(config *spec.Config) spec.Problems {
 	// Envoy's rules are about whole resources, and only a valid config has those.
 	state, _ := spec.State{}.Apply(config) // Nothing is live yet, so it cannot fail.
 	_, err := Build(Input{State: state}, Resume(nil))
-	problems, _ = errors.AsType[spec.Problems](err)
-	return problems
+	if problems, ok := errors.AsType[spec.Problems](err); ok {
+		return problems
+	}
+	return CheckEffects(config)
 }
 
 // mergeRaw lays raw fields over a generated message, and validates the result.
@@ -69,10 +71,7 @@ func overlay(m protoreflect.Message, raw spec.Raw, field string, problems *spec.
 	fields := m.Descriptor().Fields()
 	for _, key := range spec.Names(raw) {
 		at := field + "." + key
-		fd := fields.ByName(protoreflect.Name(key))
-		if fd == nil {
-			fd = fields.ByJSONName(key)
-		}
+		fd := fieldNamed(m.Descriptor(), key)
 		inner, nested := raw[key].(spec.Raw)
 		switch {
 		case fd == nil:

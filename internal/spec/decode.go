@@ -41,14 +41,19 @@ func (d *decoder) failf(node *yaml.Node, field, format string, args ...any) {
 // of the nearest parent. It drops the problems that follow from an earlier fault.
 func (d *decoder) addWithPositions(problems Problems) {
 	for _, p := range problems {
-		field := p.Field
-		for d.nodes[field] == nil {
-			field = parent(field)
-		}
+		field := d.nearestWritten(p.Field)
 		if !d.failed[p.Field] && !d.failed[field] {
 			d.failf(d.nodes[field], p.Field, "%s", p.Message)
 		}
 	}
+}
+
+// nearestWritten returns the field or, if the file does not have it, its nearest parent that the file has.
+func (d *decoder) nearestWritten(field string) string {
+	for d.nodes[field] == nil {
+		field = parent(field)
+	}
+	return field
 }
 
 // enter follows an alias, and reports whether the limits allow going on.
@@ -73,6 +78,11 @@ func (d *decoder) enter(node *yaml.Node, depth int) (*yaml.Node, bool) {
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, field string, depth int) {
 	node, ok := d.enter(node, depth)
 	if !ok || isNull(node) {
+		return
+	}
+
+	if strings.Contains(node.Value, Hidden) {
+		d.failf(node, field, "was hidden from the token that exported it; write the real value, or export with an admin's token")
 		return
 	}
 

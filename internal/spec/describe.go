@@ -48,6 +48,7 @@ func describeEdits[T any](kind string, edits map[string]Edit[T], summary func(T)
 	return lines
 }
 
+// fieldChanges quotes values, secrets too. The package admin reads its three forms of line to hide those from all but admins.
 func fieldChanges(field string, before, after any) []string {
 	was, wasMap := before.(Raw)
 	is, isMap := after.(Raw)

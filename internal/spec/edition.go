@@ -64,3 +64,35 @@ func (c *Config) editionProblems() Problems {
 	}
 	return problems
 }
+
+// refuses reports whether a problem keeps the config from being used. Otherwise the problem is a warning.
+func (c *Config) refuses(p Problem) bool {
+	return p.severity == fault || (p.severity == unsound && c.Edition >= 2)
+}
+
+// untriedServices warns of each service to which the edition's trial cannot apply.
+func (c *Config) untriedServices() Problems {
+	if c.Edition < 2 {
+		return nil
+	}
+	const effect = "so a backend cannot be tried before users reach it"
+
+	var warnings Problems
+	for _, name := range Names(c.Services) {
+		switch verify := c.Services[name].Verify; {
+		case verify == nil:
+			warnings.Warnf("services."+name, "has no verify, %s; add one, like verify: {path: /up}", effect)
+		case verify.Before == nil:
+			warnings.Warnf("services."+name+".verify", "proxies.traffic is not set, %s; set it, or set before: false", effect)
+		}
+	}
+	return warnings
+}
+
+// EditionAdvice says what a newer edition would bring. It is "" for a config of the latest edition.
+func (c *Config) EditionAdvice() string {
+	if c.Edition >= LatestEdition {
+		return ""
+	}
+	return `with "edition: 2" the config would get safer defaults, such as a trial of each backend before users reach it`
+}

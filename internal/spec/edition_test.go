@@ -2,6 +2,7 @@ package spec_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -92,6 +93,65 @@ func TestABadEditionOrVerifyHasItsPlace(t *testing.T) {
 // serviceLine is a service with two backends and some more keys.
 func serviceLine(name, keys string) string {
 	return "  " + name + ": {initial: a, backends: {a: {static: '[::1]:1'}, b: {static: '[::1]:2'}}, " + keys + "}\n"
+}
+
+func TestAVerifyThatMissesItsServiceIsRefusedFromEdition2On(t *testing.T) {
+	const listeners = "listeners: [{name: main, address: ':80'}, {name: side, address: ':81'}]\n"
+	for _, c := range []struct{ traffic, own, other, want string }{
+		{traffic: ":80", own: "verify: {path: /api/up}", other: "prefix: /api", want: "listener main, a probe of /api/up goes to the service other"},
+		{traffic: ":80", own: "verify: {host: a.test}", other: "hosts: a.test, prefix: /api", want: "a.test/ goes to no service"},
+		{traffic: ":80", own: "verify: {path: /a/../b}, prefix: /a", other: "prefix: /", want: "/b goes to the service other"},
+		{traffic: ":81", own: "verify: {path: /api}", other: "prefix: /api, listeners: side", want: "on the listener side"},
+		{traffic: ":80", own: "verify: {path: /api}", other: "prefix: /api, listeners: side"},
+		{traffic: "", own: "verify: {path: /api}", other: "prefix: /api, listeners: main", want: "on the listener main"},
+		{traffic: ":9999", own: "verify: {path: /api}", other: "prefix: /api, listeners: main"},
+		{traffic: ":9999", own: "verify: {path: /api}", other: "prefix: /api", want: "goes to the service other"},
+		{traffic: ":80", own: "verify: {host: p.test}, preview: {host: p.test}", other: "prefix: /api", want: "would reach the idle backend"},
+		{traffic: ":80", own: "verify: {headers: {x-p: a}}, preview: {header: x-p}", other: "prefix: /api", want: "would reach the idle backend"},
+		{traffic: ":80", own: "verify: {headers: {x-p: a}}, preview: {header: x-p, value: b}", other: "prefix: /api"},
+	} {
+		text := listeners + "proxies: {traffic: 'http://{peer}" + c.traffic + "'}\nservices:\n" +
+			serviceLine("own", c.own) + serviceLine("other", c.other)
+		_, warnings, err := spec.ParseWithWarnings("f", []byte(text))
+		require.NoError(t, err, "a config without an edition still starts")
+		_, err = spec.Parse("f", []byte(text+edition2))
+
+		if c.want == "" {
+			assert.Empty(t, warnings, "%+v", c)
+			assert.NoError(t, err, "%+v", c)
+			continue
+		}
+		require.Len(t, warnings, 1, "%+v", c)
+		assert.Regexp(t, `^f:4:\d+: services.own.verify`, warnings[0].String())
+		assert.Contains(t, warnings[0].Message, c.want)
+		assert.EqualError(t, err, warnings[0].String())
+	}
+}
+
+func TestEdition2WarnsOfAServiceThatCannotBeTried(t *testing.T) {
+	for text, want := range map[string]string{
+		clean:                                 "",
+		clean + withTraffic + edition2:        "f:4:3: services.book: has no verify",
+		clean + "    verify: {}\n" + edition2: "f:10:5: services.book.verify: proxies.traffic is not set",
+		clean + "    verify: {before: false}\n" + edition2:  "",
+		clean + "    verify: {}\n" + withTraffic + edition2: "",
+	} {
+		_, warnings, err := spec.ParseWithWarnings("f", []byte(text))
+		require.NoError(t, err)
+		assert.Equal(t, want == "", len(warnings) == 0, text)
+		assert.Contains(t, warnings.Error(), want)
+	}
+}
+
+func TestManyWarningsAreCutShortAndRefuseNothing(t *testing.T) {
+	text := edition2 + clean
+	for i := range 299 {
+		text += serviceLine(fmt.Sprint("s", i), fmt.Sprint("prefix: /", i))
+	}
+	_, warnings, err := spec.ParseWithWarnings("f", []byte(text))
+	require.NoError(t, err)
+	require.Len(t, warnings, 51)
+	assert.Equal(t, "and 250 more warnings", warnings[50].String())
 }
 
 func TestAProbeGoesToTheMostSpecificHostAndThenTheLongestPrefix(t *testing.T) {

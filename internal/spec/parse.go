@@ -21,46 +21,97 @@ const (
 	maxText      = 4 * MaxFileSize // Likewise.
 	maxKeyLength = 256
 	maxProblems  = 200
+	maxWarnings  = 50
 )
 
 // Check finds faults that the config alone does not show. It is given configs
 // that have other faults too, so that all are reported together.
 type Check func(*Config) Problems
 
-// Parse reads a YAML or JSON config and fills in its defaults.
-// Its error is a [Problems] that holds every fault, in the file's order.
+// Parse is [ParseWithWarnings] for a caller that shows no warnings.
 func Parse(file string, data []byte, checks ...Check) (*Config, error) {
+	config, _, err := ParseWithWarnings(file, data, checks...)
+	return config, err
+}
+
+// ParseWithWarnings reads a YAML or JSON config and fills in its defaults.
+// Its error is a [Problems] that holds every fault. Faults and warnings have positions, and are in the file's order.
+func ParseWithWarnings(file string, data []byte, checks ...Check) (config *Config, warnings Problems, err error) {
 	root, problem := loadDocument(data)
 	if problem != nil {
 		problem.File = file
-		return nil, Problems{*problem}
+		return nil, nil, Problems{*problem}
 	}
 
-	var config Config
+	config = &Config{}
 	d := decoder{nodes: map[string]*yaml.Node{"": root}, failed: map[string]bool{}}
-	d.decode(root, reflect.ValueOf(&config).Elem(), "", 0)
-	if !d.stopped {
-		config.normalize()
-		if d.nodes["edition"] != nil {
-			d.addWithPositions(config.editionProblems())
-		}
-		config.fillEditionDefaults()
-		d.addWithPositions(config.Validate())
-		for _, check := range checks {
-			d.addWithPositions(check(&config))
-		}
-	}
-	if len(d.problems) == 0 {
-		return &config, nil
+	d.decode(root, reflect.ValueOf(config).Elem(), "", 0)
+	if d.stopped {
+		return nil, nil, inFileOrder(file, d.problems)
 	}
 
-	for i := range d.problems {
-		d.problems[i].File = file
+	config.normalize()
+	if d.nodes["edition"] != nil {
+		d.addWithPositions(config.editionProblems())
 	}
-	slices.SortStableFunc(d.problems, func(a, b Problem) int {
+	config.fillEditionDefaults()
+
+	faults, warnings := config.examine(checks)
+	d.addWithPositions(faults)
+	if len(d.problems) > 0 {
+		return nil, nil, inFileOrder(file, d.problems)
+	}
+
+	for i, warning := range warnings {
+		node := d.nodes[d.nearestWritten(warning.Field)]
+		warnings[i].Line = node.Line
+		warnings[i].Column = node.Column
+	}
+	return config, firstWarnings(inFileOrder(file, warnings)), nil
+}
+
+// Warnings returns those of a stored config. They have no positions, since the file is not kept.
+func (c *Config) Warnings(checks ...Check) Problems {
+	faults, warnings := c.examine(checks)
+	return firstWarnings(append(faults, warnings...)) // A fault here is one that the version which stored the config did not know.
+}
+
+// examine runs every check on a config whose defaults are filled in.
+func (c *Config) examine(checks []Check) (faults, warnings Problems) {
+	problems := c.Validate()
+	if len(problems) == 0 {
+		problems = slices.Concat(c.probeProblems(), c.untriedServices())
+	}
+	for _, check := range checks {
+		problems = append(problems, check(c)...)
+	}
+
+	for _, p := range problems {
+		if c.refuses(p) {
+			faults = append(faults, p)
+		} else {
+			warnings = append(warnings, p)
+		}
+	}
+	return faults, warnings
+}
+
+func inFileOrder(file string, problems Problems) Problems {
+	for i := range problems {
+		problems[i].File = file
+	}
+	slices.SortStableFunc(problems, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
-	return nil, d.problems
+	return problems
+}
+
+func firstWarnings(warnings Problems) Problems {
+	if len(warnings) <= maxWarnings {
+		return warnings
+	}
+	rest := Problem{Message: fmt.Sprintf("and %d more warnings", len(warnings)-maxWarnings)}
+	return append(warnings[:maxWarnings], rest)
 }
 
 // loadDocument returns the file's one YAML document, or else the reason why it has none.

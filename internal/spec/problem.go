@@ -15,7 +15,18 @@ type Problem struct {
 	Column  int    `json:"column,omitempty"`
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
+
+	severity severity
 }
+
+// severity says when a problem keeps a config from being used.
+type severity int
+
+const (
+	fault   severity = iota // Always.
+	unsound                 // From edition 2 on. A config without an edition must still start, so there it is a warning.
+	warning                 // Never.
+)
 
 // String returns "file:line:column: field: message", less what is unknown.
 func (p Problem) String() string {
@@ -43,6 +54,16 @@ func (ps Problems) Error() string {
 // Addf records a fault in a field, such as "services.book.hosts[0]".
 func (ps *Problems) Addf(field, format string, args ...any) {
 	*ps = append(*ps, Problem{Field: field, Message: fmt.Sprintf(format, args...)})
+}
+
+// Unsoundf records something that cannot work as written, but that was accepted before there were editions.
+func (ps *Problems) Unsoundf(field, format string, args ...any) {
+	*ps = append(*ps, Problem{Field: field, Message: fmt.Sprintf(format, args...), severity: unsound})
+}
+
+// Warnf records something that works, but probably not as the operator expects.
+func (ps *Problems) Warnf(field, format string, args ...any) {
+	*ps = append(*ps, Problem{Field: field, Message: fmt.Sprintf(format, args...), severity: warning})
 }
 
 // Suggest names the valid word nearest to a mistyped one. If none is near,

@@ -143,7 +143,7 @@ func (v *validator) preview(field string, p Preview) {
 	case p.Header != "" && !httpguts.ValidHeaderFieldName(p.Header):
 		v.Addf(field+".header", "%q is not a header's name; its value goes under value", p.Header)
 	case !httpguts.ValidHeaderFieldValue(p.Value):
-		v.Addf(field+".value", "%q cannot be a header's value", p.Value)
+		v.Addf(field+".value", "a header's value cannot hold a line break or another control character")
 	}
 }
 

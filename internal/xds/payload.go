@@ -3,6 +3,7 @@ package xds
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -15,7 +16,7 @@ import (
 	"example.com/controlplane/internal/snapshot"
 )
 
-// payload is the content of a response, shared by all streams of a feed. Only its two caches change.
+// payload is the content of a response, shared by all streams of a feed. Only its caches change.
 type payload struct {
 	version     string
 	resources   *snapshot.Resources // All that the version has.
@@ -26,6 +27,15 @@ type payload struct {
 
 	ready atomic.Pointer[clusterState] // For routes: the last state that was found to have all their clusters.
 	diffs sync.Map                     // For endpoints: the results of [payload.diffBody], by the earlier version.
+
+	hiderOnce sync.Once
+	hider     *strings.Replacer // For [payload.hideSecrets].
+}
+
+// hideSecrets removes the payload's secrets from a proxy's NACK, which every reader of the API can see.
+func (p *payload) hideSecrets(text string, typ *resourceType) string {
+	p.hiderOnce.Do(func() { p.hider = p.resources.SecretHider(typ.blank) })
+	return p.hider.Replace(text)
 }
 
 // contains reports whether the body has a resource. A nil payload has none.

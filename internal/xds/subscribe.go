@@ -63,7 +63,8 @@ func (s *stream) handleReply(state *typeState, r *request) {
 	switch {
 	case r.GetErrorDetail() != nil:
 		s.source.Count(state.name, "nacked")
-		text := cmp.Or(release.Scrub(r.GetErrorDetail().GetMessage()), "(the proxy gave no reason)")
+		reason := state.sent.hideSecrets(r.GetErrorDetail().GetMessage(), state.resourceType)
+		text := cmp.Or(release.Scrub(reason), "(the proxy gave no reason)")
 		s.recorder.Nacked(state.name, text)
 		s.server.options.Log.Warn("proxy sent a NACK", "node", s.id,
 			"version", release.Version(state.sent.resources.Version.Generation),

@@ -28,7 +28,7 @@ func TestDoctorNamesEachFaultWithItsRemedy(t *testing.T) {
 	finds(`proxies +0 are connected.*\n +Start Envoy`)
 	envoys := s.fleet("a", "b")
 	healthy := s.run(0, "doctor")
-	assert.Equal(t, 8, strings.Count("\n"+healthy, "\nok "), healthy)
+	assert.Equal(t, 8+1, strings.Count("\n"+healthy, "\nok "), "each area, and the advice on editions: %s", healthy)
 	assert.Contains(t, s.run(0, "doctor --json"), `"healthy": true`)
 
 	s.blue.status.Store(500)
