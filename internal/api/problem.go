@@ -22,6 +22,7 @@ type Problem struct {
 	Release  *release.Release `json:"release,omitempty" doc:"With 422 and 424: what was published."`
 	Rollout  *rollout.Rollout `json:"rollout,omitempty" doc:"Likewise, from a wait for a rollout."`
 	Drain    *Drain           `json:"drain,omitempty" doc:"From a wait for a drain: what is in the way."`
+	Trial    *release.Trial   `json:"trial,omitempty" doc:"With target_not_ready, if the backend failed its trial: what each bad instance answered."`
 	Problems spec.Problems    `json:"problems,omitempty" doc:"With invalid_config: every fault."`
 }
 

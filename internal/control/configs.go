@@ -68,9 +68,10 @@ func (c *Configs) Apply(ctx context.Context, caller api.Grant, p api.Apply) (rel
 
 	p.SkipUnchanged = true
 	receipt, err := c.releaser.submit(ctx, request{
-		Options: p.Options,
-		caller:  caller,
-		intent:  digest("apply", string(p.Data)),
+		Options:  p.Options,
+		caller:   caller,
+		intent:   digest("apply", string(p.Data)),
+		answered: c.releaser.fleet.Trials.Answering(ctx),
 		draft: func(current *head.Head) (*draft, error) {
 			d, err := c.draftApply(current, config, p.Prune)
 			if err != nil {

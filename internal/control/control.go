@@ -144,7 +144,7 @@ func wire(o Options) (*Controller, error) {
 	c.Source = &Source{cache: cache, tracker: tracker, history: db, fleetMetrics: c.Fleet.Metrics, metrics: c.Metrics}
 	c.Metrics.registry.MustRegister(gauges{head: w.Head, tracker: tracker, fleet: c.Fleet, certificates: c.Certificates})
 
-	releaser := &releaser{writer: w, history: db, fleet: c.Fleet, releases: c.Releases}
+	releaser := &releaser{writer: w, history: db, fleet: c.Fleet, releases: c.Releases, log: o.Log}
 	c.Configs = &Configs{
 		releaser: releaser, history: db, tracker: tracker, certificates: c.Certificates, replicated: o.Replicated, log: o.Log,
 	}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"slices"
 
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/history"
@@ -72,11 +73,30 @@ func configDraft(current *head.Head, kind release.Kind, state spec.State) *draft
 		d.next.ConfigIn = d.Generation
 	}
 
-	d.probed = delta.Touches(state)
+	d.probed = slices.Concat(delta.Touches(state), displacedProbes(current.Config, state.Config))
+	slices.Sort(d.probed)
+	d.probed = slices.Compact(d.probed)
 	if len(delta.Services)+len(delta.Listeners) == 0 {
 		d.probed = spec.Names(state.Config.Services) // Only settings have changed, and all services show that those work.
 	}
 	return d
+}
+
+// displacedProbes returns the services whose probe goes to another service after a change, and did not before.
+func displacedProbes(before, after *spec.Config) []string {
+	if before == nil {
+		return nil
+	}
+	var displaced []string
+	for _, listener := range after.Listeners {
+		was := before.TakersOfProbes(listener)
+		for name, taker := range after.TakersOfProbes(listener) {
+			if taker != name && taker != was[name] && after.Probes(name) {
+				displaced = append(displaced, name)
+			}
+		}
+	}
+	return displaced
 }
 
 func firstLines(lines []string) []string {

@@ -31,6 +31,7 @@ func (d *draft) build(current *head.Head, req request) error {
 
 	input := snapshot.Input{Prove: services, Advance: d.resend}
 	d.plan.Min = config.Proxies.Min
+	d.plan.Answered = req.answered
 	if d.involvesWaves(current) {
 		// A wave concerns its own group alone, and that may be smaller than the fleet's minimum.
 		input.Spare = func(group string) bool { return d.Kind != release.Rollout || !d.rollout.Covers(group) }

@@ -28,8 +28,8 @@ type heldError string
 
 func (e heldError) Error() string { return string(e) }
 
-// recover stores the verdict on a bad release and what follows from it, in one commit.
-func (r *recovery) recover(failed release.Receipt) error {
+// handleFailure stores the verdict on a bad release and what follows from it, in one commit.
+func (r *recovery) handleFailure(failed release.Receipt) error {
 	origin, err := r.originOf(failed.Release)
 	if err != nil {
 		return err // The store's trouble says nothing of the release, so the settler tries again.
@@ -70,17 +70,26 @@ func (r *recovery) originOf(bad release.Release) (history.Origin, error) {
 func (r *recovery) draftRollback(current *head.Head, bad release.Release, origin history.Origin) (*draft, error) {
 	switch {
 	case bad.Kind == release.Rollback:
-		return nil, heldError("a rollback is never rolled back")
+		return nil, heldError("a rollback is never rolled back" + wayForward(bad))
 	case bad.OnFailure == release.Hold:
 		return nil, heldError("on_failure is hold")
-	case bad.Late && bad.Kind != release.Rollout:
-		return nil, heldError("it failed after its deadline, when its caller had been told that it stays in place")
+	case bad.Late && bad.Kind == release.Apply && current.Generation != bad.Generation:
+		return nil, heldError("it failed after its deadline, and later releases may rest on it")
 	case !bad.Changed:
 		return nil, heldError("it changed nothing, so there is nothing to undo")
 	case bad.Kind == release.Apply:
 		return r.undoApply(current, bad, origin)
 	}
 	return r.undoMove(current, bad)
+}
+
+// wayForward says how to leave a rollback by hand that has failed. An automatic one left a backend that had failed too.
+func wayForward(rollback release.Release) string {
+	if rollback.Actor == access.Server.Name || len(rollback.Moves) == 0 || rollback.Moves[0].From == "" {
+		return ""
+	}
+	move := rollback.Moves[0]
+	return fmt.Sprintf(`; "controlplane switch %s %s" returns to the backend that it left`, move.Service, move.From)
 }
 
 func (r *recovery) undoApply(current *head.Head, bad release.Release, origin history.Origin) (*draft, error) {
@@ -109,7 +118,7 @@ func (r *recovery) undoMove(current *head.Head, bad release.Release) (*draft, er
 	return d, nil
 }
 
-// buildRollback builds an automatic rollback. It passes a freeze, and skips the gate.
+// buildRollback builds an automatic rollback. It ignores a freeze, and skips the gate.
 func buildRollback(current *head.Head, d *draft, failed release.Receipt) error {
 	if !d.Changed {
 		return errors.New("later releases have changed all that it changed")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"example.com/controlplane/internal/api"
@@ -19,6 +20,7 @@ type releaser struct {
 	history  *history.History
 	fleet    *fleet.Fleet
 	releases *Releases
+	log      *slog.Logger
 }
 
 // decision is the answer to a request.
@@ -36,7 +38,7 @@ func (r *releaser) submit(ctx context.Context, req request) (release.Release, er
 	}
 
 	var decided decision
-	err := r.writer.write(func(current *head.Head) (_ *change, err error) {
+	err := r.writeAfterTrials(ctx, req, func(current *head.Head, req request) (_ *change, err error) {
 		decided, err = r.decide(current, req)
 		return decided.change, err
 	})
@@ -119,7 +121,13 @@ func (r *releaser) admit(current *head.Head, req request, d *draft) error {
 			return err
 		}
 	}
-	return r.checkGate(current, req, d)
+	if err := r.checkGate(current, req, d); err != nil {
+		return err
+	}
+	if req.trials == nil || req.Force {
+		return nil
+	}
+	return req.trials.check(current, d)
 }
 
 // checkGate refuses a draft that would move traffic to a side that cannot take it. If forced, it only warns.
@@ -133,6 +141,9 @@ func (r *releaser) checkGate(current *head.Head, req request, d *draft) error {
 		case problem == nil:
 		case req.Force:
 			d.Warnings = append(d.Warnings, problem.Detail)
+		case problem.Code == api.NotReady:
+			problem.Detail += `. Nothing changed; start ` + move.To + `, and see "controlplane endpoints"`
+			return problem
 		default:
 			problem.Detail += `. Nothing changed; see "controlplane endpoints", or add --force`
 			return problem
@@ -151,7 +162,7 @@ func (r *releaser) toChange(d *draft) (*change, error) {
 	return c, nil
 }
 
-// unchanged answers a request that has nothing to do with the release that did it,
+// unchanged answers a request that changes nothing with the release that made this state,
 // so that a repeated command waits for the same proof as the first.
 func unchanged(current *head.Head, d *draft) decision {
 	decided := decision{draft: d, earlier: establishedIn(current, d)}

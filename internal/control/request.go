@@ -20,6 +20,10 @@ type request struct {
 	caller api.Grant
 	// intent is a digest of what is asked for, so that an idempotency key cannot be used for something else.
 	intent string
+	// trials is nil for the server's own releases, which never wait for one.
+	trials *trials
+	// answered is for an apply: see [release.Plan.Answered].
+	answered []string
 	// draft returns the release that the request would make of a head.
 	draft func(current *head.Head) (*draft, error)
 }

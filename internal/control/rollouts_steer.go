@@ -22,7 +22,7 @@ const (
 )
 
 // Steer pauses, resumes, promotes or aborts a rollout. A repeat changes nothing.
-func (ro *Rollouts) Steer(_ context.Context, caller api.Grant, reference string, verb Verb, p api.SteerRollout) (rollout.Rollout, error) {
+func (ro *Rollouts) Steer(ctx context.Context, caller api.Grant, reference string, verb Verb, p api.SteerRollout) (rollout.Rollout, error) {
 	ro.releaser.releases.evidence.refresh()
 	found, err := ro.findToSteer(caller, reference, p.Service)
 	if err != nil {
@@ -41,7 +41,7 @@ func (ro *Rollouts) Steer(_ context.Context, caller api.Grant, reference string,
 	}
 
 	var steered *change
-	err = ro.releaser.writer.write(func(current *head.Head) (_ *change, err error) {
+	err = ro.releaser.writeAfterTrials(ctx, req, func(current *head.Head, req request) (_ *change, err error) {
 		steered, err = ro.steer(current, found, verb, req)
 		return steered, err
 	})
@@ -90,7 +90,7 @@ func (ro *Rollouts) steer(current *head.Head, found rollout.Rollout, verb Verb, 
 		decided, err := ro.releaser.decide(current, req)
 		return decided.change, err
 	}
-	return ro.goOn(current, r, verb, req)
+	return ro.resumeOrPromote(current, r, verb, req)
 }
 
 // stateIn returns a rollout as it stands under the writer's lock. It may have moved on since it was found.
@@ -101,8 +101,8 @@ func (ro *Rollouts) stateIn(current *head.Head, found rollout.Rollout) (rollout.
 	return ro.rolloutLog.find(found.ID, "")
 }
 
-// goOn resumes or promotes a rollout.
-func (ro *Rollouts) goOn(current *head.Head, r rollout.Rollout, verb Verb, req request) (*change, error) {
+// resumeOrPromote resumes or promotes a rollout.
+func (ro *Rollouts) resumeOrPromote(current *head.Head, r rollout.Rollout, verb Verb, req request) (*change, error) {
 	r.Paused = false
 	step := r.Step
 	if verb == Promote {

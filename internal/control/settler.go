@@ -52,7 +52,7 @@ func (s *settler) run(ctx context.Context) {
 		}
 
 		for _, failed := range tracker.Failures() {
-			err = errors.Join(err, s.recovery.recover(failed))
+			err = errors.Join(err, s.recovery.handleFailure(failed))
 		}
 		logError(errors.Join(err, s.evidence.Save()))
 	}

@@ -119,10 +119,10 @@ func (c checkup) probe(ctx context.Context, f *findings, proxy release.Proxy, se
 		return
 	}
 
-	outcome, text := c.controller.Fleet.Checker.TestProbe(ctx, c.head, proxy, service, side)
-	switch outcome {
+	reply := c.controller.Fleet.Checker.TestProbe(ctx, c.head, proxy, service, side)
+	switch text := reply.Text; reply.Outcome {
 	case verify.Good:
-	case verify.Unknown, verify.OtherProxy:
+	case verify.NoReply, verify.Unnamed, verify.OtherProxy:
 		f.fault("Check proxies.traffic, and that the server reaches each proxy there.", "%s through %s: %s", service, proxy.ID, text)
 	default:
 		f.fault("Check that the backend runs, and answers the service's verify request.", "%s through %s: %s", service, proxy.ID, text)

@@ -1,8 +1,13 @@
 package fleet
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/loop"
@@ -10,6 +15,9 @@ import (
 	"example.com/controlplane/internal/snapshot"
 	"example.com/controlplane/internal/verify"
 )
+
+// adminHeadStart is how long probes wait for the admin. After that they go ahead, so that a broken backend is found without it.
+const adminHeadStart = 500 * time.Millisecond
 
 // Checker gathers the stages that follow a proxy's ACK: active and verified.
 type Checker struct {
@@ -20,47 +28,70 @@ type Checker struct {
 
 // Check runs until the proxy has passed or failed the release, or the check's context ends.
 func (c *Checker) Check(check *release.Check) {
-	if check.ReadAdmin && !loop.Until(check.Context, func() bool { return c.checkActive(check) }) {
-		return
+	if check.ReadAdmin {
+		if !c.awaitActive(check) {
+			return
+		}
+		check.Active()
 	}
+	c.verify(check.Context, check, false)
+}
+
+// awaitActive reports whether the admin came to show the release. While it does not, probes can fail the release.
+func (c *Checker) awaitActive(check *release.Check) bool {
+	ctx, cancel := context.WithCancel(check.Context)
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	defer cancel()
+
+	var warming atomic.Bool
 	if len(check.Needs.Probes) > 0 {
-		c.checkVerified(check)
+		probing.Go(func() {
+			loop.Sleep(ctx, adminHeadStart)
+			loop.Until(ctx, func() bool { return !warming.Load() })
+			c.verify(ctx, check, true)
+		})
 	}
+
+	_, changesRoutes := check.Needs.Types[snapshot.RDS]
+	onlyRoutes := changesRoutes && len(check.Needs.Types) == 1
+	return loop.Until(ctx, func() bool {
+		gap, err := c.findGap(ctx, check)
+		// While a cluster or a listener is known to be warming, a probe would judge the old one.
+		warming.Store(gap != "" && !onlyRoutes)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			check.Waiting(err.Error())
+		case gap != "":
+			check.Waiting(gap)
+		}
+		return err == nil && gap == ""
+	})
 }
 
 // typesInAdmin leaves out secrets, because the admin shows a rejected secret as active.
 var typesInAdmin = []snapshot.Type{snapshot.CDS, snapshot.EDS, snapshot.LDS, snapshot.RDS}
 
-// checkActive reads the proxy's admin once, and reports whether that shows the release.
-func (c *Checker) checkActive(check *release.Check) bool {
+// findGap reads the proxy's admin once, and says what that lacks of the release, or returns "".
+func (c *Checker) findGap(ctx context.Context, check *release.Check) (string, error) {
 	proxy := adminOf(c.head(), check.Proxy)
 	if proxy.origin == "" {
-		check.Waiting("the config gives no admin address for it")
-		return false
+		return "", errors.New("the config gives no admin address for it")
 	}
-
-	dump, err := c.client.readConfig(check.Context, proxy, typesToRead(check.Needs)...)
+	dump, err := c.client.readConfig(ctx, proxy, typesToRead(check.Needs)...)
 	if err != nil {
-		if check.Context.Err() == nil {
-			check.Waiting(err.Error())
-		}
-		return false
+		return "", err
 	}
 
 	// Any set from the release on contains the release. The newest comes last, and says best what is missing.
-	gap := ""
+	gap := "the release is not served yet"
 	for _, set := range slices.Backward(c.head().RecentSets) {
-		if set.Generation < check.Generation {
-			continue
-		}
-		gap = firstInactive(set.View(check.Proxy.Group), check.Needs.Types, dump)
-		if gap == "" {
-			check.Active()
-			return true
+		if gap != "" && set.Generation >= check.Generation {
+			gap = firstInactive(set.View(check.Proxy.Group), check.Needs.Types, dump)
 		}
 	}
-	check.Waiting(gap)
-	return false
+	return gap, nil
 }
 
 func typesToRead(needs release.Needs) []snapshot.Type {

@@ -17,13 +17,29 @@ type client struct {
 
 func newClient(network Network) *client { return &client{network: network} }
 
-func (c *client) probe(ctx context.Context, service string, probe verify.Probe) (verify.Outcome, string) {
+// probe also returns when the probe was sent.
+func (c *client) probe(ctx context.Context, service string, probe verify.Probe) (verify.Reply, time.Time) {
 	release, err := c.limiter.acquire(ctx, "probe "+service)
 	if err != nil {
-		return verify.Unknown, err.Error()
+		return verify.Reply{Text: err.Error()}, time.Now()
 	}
 	defer release()
-	return c.network.Probe(ctx, probe)
+
+	sentAt := time.Now()
+	reply := c.network.Probe(ctx, probe)
+	if ctx.Err() != nil { // A reply that the caller has cut off says nothing of the instance.
+		reply = verify.Reply{Text: ctx.Err().Error()}
+	}
+	return reply, sentAt
+}
+
+func (c *client) ping(ctx context.Context, ping verify.Ping) (verify.Pong, error) {
+	release, err := c.limiter.acquire(ctx, "ping")
+	if err != nil {
+		return verify.Pong{}, err
+	}
+	defer release()
+	return c.network.Ping(ctx, ping)
 }
 
 func (c *client) readConfig(ctx context.Context, proxy admin, types ...snapshot.Type) (verify.Dump, error) {

@@ -23,6 +23,7 @@ type Options struct {
 type Fleet struct {
 	Roster    *Roster    // Which proxies are there, and what do they hold?
 	Checker   *Checker   // Is a release active on a proxy, and does a real request pass?
+	Trials    *Trials    // Does a backend answer, before users reach it?
 	Gate      *Gate      // Can a backend take traffic?
 	Instances *Instances // Is each instance alive, ready and answering?
 	Metrics   *Metrics   // What does each backend serve?
@@ -35,7 +36,9 @@ func New(o Options) *Fleet {
 	roster := &Roster{head: o.Head, tracker: o.Tracker, client: client}
 	gate := &Gate{catalog: o.Catalog}
 	metrics := &Metrics{head: o.Head, roster: roster, client: client, meters: verify.NewMeters()}
+	trials := &Trials{head: o.Head, roster: roster, gate: gate, client: client}
 	return &Fleet{
+		Trials:    trials,
 		Roster:    roster,
 		Checker:   &Checker{head: o.Head, gate: gate, client: client},
 		Gate:      gate,

@@ -19,6 +19,21 @@ func (g *Gate) Status(h *head.Head, service, backend string) discovery.Status {
 	return g.catalog.Status(h.Cluster(service, backend))
 }
 
+// readyAddresses returns the addresses of a backend's ready instances, in order.
+func (g *Gate) readyAddresses(h *head.Head, service, backend string) []string {
+	if g.Status(h, service, backend).Ready == 0 {
+		return nil
+	}
+	var addresses []string
+	for _, member := range g.catalog.Members(h.Cluster(service, backend)) {
+		if member.IsReady {
+			addresses = append(addresses, member.Address)
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
 // Backends returns how each backend of a service stands.
 func (g *Gate) Backends(h *head.Head, service string) map[string]api.Backend {
 	backends := map[string]api.Backend{}
@@ -95,7 +110,7 @@ func Causes(status discovery.Status) string {
 }
 
 // WhyNoAutomaticRollback says why an automatic rollback of a service's traffic would do harm, or returns "".
-// Such a rollback asks only that its side is not empty, and has not failed too.
+// Such a rollback needs one ready instance, on a backend that has not failed.
 func (g *Gate) WhyNoAutomaticRollback(h *head.Head, service string) string {
 	state := h.State().Retreat(service)
 	if h.Traffic[service].PreviousBad {

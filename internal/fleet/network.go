@@ -9,7 +9,8 @@ import (
 
 // Network makes single requests to proxies. Tests replace [RealNetwork] with simulated proxies.
 type Network interface {
-	Probe(ctx context.Context, probe verify.Probe) (verify.Outcome, string)
+	Probe(ctx context.Context, probe verify.Probe) verify.Reply
+	Ping(ctx context.Context, ping verify.Ping) (verify.Pong, error)
 	// The rest read the admin at origin, and fail unless that admin is the node's own.
 	ReadConfig(ctx context.Context, origin, node string, types ...snapshot.Type) (verify.Dump, error)
 	ReadHosts(ctx context.Context, origin, node string) (map[string]map[string]verify.Host, error)
@@ -21,8 +22,12 @@ var RealNetwork Network = realNetwork{}
 
 type realNetwork struct{}
 
-func (realNetwork) Probe(ctx context.Context, probe verify.Probe) (verify.Outcome, string) {
+func (realNetwork) Probe(ctx context.Context, probe verify.Probe) verify.Reply {
 	return probe.Send(ctx)
+}
+
+func (realNetwork) Ping(ctx context.Context, ping verify.Ping) (verify.Pong, error) {
+	return ping.Send(ctx)
 }
 
 func (realNetwork) ReadConfig(ctx context.Context, origin, node string, types ...snapshot.Type) (verify.Dump, error) {

@@ -16,164 +16,207 @@ import (
 
 const (
 	probesPerProxy = 8
-	// One bad answer is no verdict. It takes minBadAnswers in a row, over minBadTime.
-	minBadAnswers = 3
-	minBadTime    = time.Second
 	// maxWorkerLag is how long Envoy's workers may keep the old route after its ACK.
 	maxWorkerLag = 5 * time.Second
-	// maxOtherProxies is how often a probe is repeated while other proxies on the same port answer it.
-	maxOtherProxies = 100
+	// maxSilence is how long a port that answered before an apply may fail to answer after it.
+	maxSilence = 2 * time.Second
+	// minMisses is how many probes in a row must miss the backend before that fails a release.
+	minMisses = 3
 )
 
-// probeRun is the probes for one service through one proxy.
-type probeRun struct {
-	service  string
-	outcome  verify.Outcome // Of the last reply that named this proxy.
-	text     string
-	obsolete bool // A later release has left nothing to probe.
+// verdict is how the probes for one service through one proxy stand.
+type verdict int
 
-	// The same outcome has come streak times in a row, from since on and over the time lasted.
-	streak int
-	since  time.Time
-	lasted time.Duration
-}
+const (
+	undecided verdict = iota
+	passed
+	failed
+	obsolete // A later release has left nothing to probe.
+)
 
-func (p *probeRun) failed() bool {
-	keepsFailing := p.outcome == verify.BadAnswer && p.lasted >= minBadTime
-	staysWrong := p.outcome == verify.WrongRoute && p.lasted >= maxWorkerLag
-	return p.streak >= minBadAnswers && (keepsFailing || staysWrong)
-}
-
-// checkVerified probes each service through one proxy, round after round, until all have passed or one has failed.
-func (c *Checker) checkVerified(check *release.Check) {
+// verify probes each service through one proxy, round after round, until all have passed or one has failed.
+// It is early while the admin has not shown the release. Then the admin's gap is the one that the receipt shows.
+func (c *Checker) verify(ctx context.Context, check *release.Check, early bool) {
 	runs := make([]*probeRun, len(check.Needs.Probes))
 	for i, service := range check.Needs.Probes {
-		runs[i] = &probeRun{service: service}
+		runs[i] = &probeRun{Checker: c, check: check, service: service, early: early, own: verify.Tally{OneSuffices: true}}
+	}
+	if len(runs) == 0 {
+		return
 	}
 
 	proof := ""
-	loop.Until(check.Context, func() bool {
+	loop.Until(ctx, func() bool {
 		var round errgroup.Group
 		round.SetLimit(probesPerProxy)
 		for _, run := range runs {
-			round.Go(func() error { c.probe(check, run); return nil })
+			round.Go(func() error { run.verdict = run.advance(ctx); return nil })
 		}
 		_ = round.Wait() // Each result is in its run.
+		if ctx.Err() != nil {
+			return true
+		}
 
 		first := runs[0]
 		runs = slices.DeleteFunc(runs, func(run *probeRun) bool {
-			if run.outcome == verify.Good {
+			if run.verdict == passed {
 				proof = run.text
 			}
-			return run.outcome == verify.Good || run.obsolete
+			return run.verdict == passed || run.verdict == obsolete
 		})
-		failed := slices.IndexFunc(runs, (*probeRun).failed)
+		if i := slices.IndexFunc(runs, func(run *probeRun) bool { return run.verdict == failed }); i >= 0 {
+			check.Failed(runs[i].text)
+			return true
+		}
+
 		switch {
-		case failed >= 0 && time.Now().After(check.FailFrom):
-			check.Failed(runs[failed].text)
-		case len(runs) > 0:
-			check.Waiting(runs[0].text)
-			return false
-		case proof == "":
+		case len(runs) == 0 && proof != "":
+			check.Verified(proof)
+		case early:
+		case len(runs) == 0:
 			check.Waiting(first.text)
 		default:
-			check.Verified(proof)
+			check.Waiting(runs[0].text)
 		}
-		return true
+		return len(runs) == 0
 	})
 }
 
-// probe sends one probe, and adds its outcome to the run.
-func (c *Checker) probe(check *release.Check, run *probeRun) {
-	h := c.head()
-	traffic := h.Traffic[run.service]
-	weights := traffic.In(check.Proxy.Group)
+// probeRun is the probes for one service through one proxy.
+type probeRun struct {
+	*Checker
+	check   *release.Check
+	service string
+	early   bool
+
+	verdict verdict
+	text    string       // What was last seen.
+	own     verify.Tally // Of the probes that prove this proxy. The instances are judged for all proxies together.
+	misses  streak       // Of the probes that did not reach the backend.
+}
+
+// streak is one outcome, several times in a row.
+type streak struct {
+	outcome verify.Outcome
+	count   int
+	since   time.Time
+}
+
+func (s *streak) add(outcome verify.Outcome) {
+	if s.count == 0 || s.outcome != outcome {
+		*s = streak{outcome: outcome, since: time.Now()}
+	}
+	s.count++
+}
+
+func (s *streak) lasted(outcome verify.Outcome, limit time.Duration) bool {
+	return s.outcome == outcome && s.count >= minMisses && time.Since(s.since) >= limit
+}
+
+// advance takes the run one round further. A failure that may not be the release's is forgiven, and the run starts anew.
+func (r *probeRun) advance(ctx context.Context) verdict {
+	h := r.head()
+	traffic := h.Traffic[r.service]
+	weights := traffic.In(r.check.Proxy.Group)
 	side := traffic.Canary()
 	if weights[side] == 0 {
 		side = weights.Live()
 	}
 
-	probe, serves := newProbe(h, check.Proxy, run.service, side)
-	status := c.gate.Status(h, run.service, side)
+	probe, serves := newProbe(h, r.check.Proxy, r.service, side)
+	status := r.gate.Status(h, r.service, side)
 	switch {
 	case !serves || probe.Service.Verify == nil:
-		run.obsolete = true
-		run.text = fmt.Sprintf("a later release took %s, or its verify, off this proxy", run.service)
-		return
+		r.text = fmt.Sprintf("a later release took %s, or its verify, off this proxy", r.service)
+		return obsolete
 	case probe.Origin == "":
-		run.text = "the config gives no traffic address for it"
-		return
-	case status.Idle && traffic.MovedIn != check.Generation:
+		r.text = "the config gives no traffic address for it"
+		return undecided
+	case status.Idle && traffic.MovedIn != r.check.Generation:
 		// A config may be applied before its instances run. Old endpoints that it has kept prove nothing.
-		run.text = fmt.Sprintf("%s of %s has no ready instance yet%s", side, run.service, Causes(status))
-		run.streak = 0
-		return
+		r.text = fmt.Sprintf("%s of %s has no ready instance yet%s", side, r.service, Causes(status))
+		return undecided
 	}
 
-	outcome, text := c.client.probe(check.Context, run.service, probe)
-	if len(weights) > 1 && (outcome == verify.Good || outcome == verify.BadAnswer) {
-		probe.Cluster = h.Cluster(run.service, h.State().Live(run.service))
-		outcome, text = c.probeOtherSide(check.Context, run.service, probe, outcome, text)
+	shared := r.sweepOf(probe.Cluster)
+	result := r.probe(ctx, h, side, probe, shared)
+	if len(weights) > 1 && result != undecided {
+		result = r.probeLiveSide(ctx, h, probe, result)
 	}
 
-	movedAgain := c.head().Traffic[run.service].MovedSince(check.Generation)
+	movedAgain := r.head().Traffic[r.service].MovedSince(r.check.Generation)
+	if result == failed && (movedAgain || time.Now().Before(r.check.FailFrom)) {
+		result = undecided
+	}
+	if result == undecided && (r.own.Failed() || shared.hasFailed()) {
+		r.own = verify.Tally{OneSuffices: true}
+		shared.forgive(ctx)
+	}
+	return result
+}
+
+// probe sends the proxy's own probe. A proxy that reaches the backend then takes its turn at the instances.
+func (r *probeRun) probe(ctx context.Context, h *head.Head, side string, probe verify.Probe, shared *sharedSweep) verdict {
+	reply, sentAt := r.client.probe(ctx, r.service, probe)
+	if !reply.Outcome.Routed() {
+		return r.miss(probe, reply)
+	}
+	r.misses = streak{}
+	r.own.Add(reply, sentAt)
+	r.text = reply.Text
+
+	ready := func() []string { return r.gate.readyAddresses(h, r.service, side) }
+	instances, text := shared.takeTurn(ctx, h, r.check.Proxy.Group, probe, ready, sentProbe{reply, sentAt})
 	switch {
-	case check.Context.Err() != nil:
-	case outcome == verify.Unknown || outcome == verify.OtherProxy:
-		if run.streak == 0 { // The reply counts neither way.
-			run.text = text
+	case instances != passed:
+		r.text = text
+		return instances
+	case r.own.Failed():
+		r.text = r.own.LastBad.Text
+		return failed
+	case r.own.Passed() && reply.Outcome == verify.Good:
+		r.text += text
+		return passed
+	}
+	return undecided
+}
+
+// miss judges a probe that did not reach the backend.
+func (r *probeRun) miss(probe verify.Probe, reply verify.Reply) verdict {
+	if reply.Outcome == verify.OtherProxy && r.text != "" {
+		if r.misses.outcome == verify.NoReply { // The port answers.
+			r.misses = streak{}
 		}
-	case outcome == verify.BothBad, outcome != verify.Good && movedAgain: // Neither is this release's fault.
-		run.text = text
-		run.streak = 0
-	case outcome != run.outcome || run.streak == 0:
-		*run = probeRun{service: run.service, outcome: outcome, text: text, streak: 1, since: time.Now()}
-	default:
-		run.text = text
-		run.streak++
-		run.lasted = time.Since(run.since)
+		return undecided
 	}
+
+	r.text = reply.Text
+	r.misses.add(reply.Outcome)
+	if r.misses.lasted(verify.NoReply, maxSilence) && slices.Contains(r.check.Answered, addressOf(probe.Origin)) {
+		r.text += "; that address answered just before the release"
+		return failed
+	}
+	if r.misses.lasted(verify.WrongRoute, maxWorkerLag) {
+		return failed
+	}
+	return undecided
 }
 
-// probeOtherSide follows a canary's probe with one of the side that it shares the traffic with.
-// That side need only be routed to: a broken backend must not keep its successor out.
-func (c *Checker) probeOtherSide(ctx context.Context, service string, probe verify.Probe, canary verify.Outcome, text string) (verify.Outcome, string) {
-	other, otherText := c.probeUntilOwn(ctx, service, probe)
+// probeLiveSide follows the verdict on a canary with a probe of the side that it shares the traffic with.
+// That side need only be routed to: a broken backend must not keep its successor out. If both fail, the canary is not to blame.
+func (r *probeRun) probeLiveSide(ctx context.Context, h *head.Head, probe verify.Probe, canary verdict) verdict {
+	probe.Cluster = h.Cluster(r.service, h.State().Live(r.service))
+	live, _ := r.client.probeUntilAnsweredBy(ctx, r.service, probe)
 	switch {
-	case other == verify.BadAnswer && canary == verify.BadAnswer:
-		return verify.BothBad, "both sides fail: " + text + "; " + otherText
-	case other != verify.Good && other != verify.BadAnswer:
-		return other, otherText
-	case canary == verify.Good:
-		return canary, text + "; " + otherText
+	case canary == failed && live.Outcome == verify.BadAnswer:
+		r.text = "both sides fail: " + r.text + "; " + live.Text
+		return undecided
+	case canary == failed:
+		return failed
+	case !live.Outcome.Routed():
+		r.text = live.Text
+		return undecided
 	}
-	return canary, text
-}
-
-// probeUntilOwn sends a probe again while other proxies answer it, as those do that share a port.
-func (c *Checker) probeUntilOwn(ctx context.Context, service string, probe verify.Probe) (verify.Outcome, string) {
-	outcome, text := c.client.probe(ctx, service, probe)
-	for try := 0; outcome == verify.OtherProxy && try < maxOtherProxies; try++ {
-		outcome, text = c.client.probe(ctx, service, probe)
-	}
-	return outcome, text
-}
-
-// TestProbe sends a service's verify request through one proxy, and expects a side to answer it.
-func (c *Checker) TestProbe(ctx context.Context, h *head.Head, proxy release.Proxy, service, side string) (verify.Outcome, string) {
-	probe, _ := newProbe(h, proxy, service, side)
-	return c.probeUntilOwn(ctx, service, probe)
-}
-
-// newProbe returns false if the proxy's group does not serve the service. The probe has no origin if the config gives none.
-func newProbe(h *head.Head, proxy release.Proxy, service, side string) (verify.Probe, bool) {
-	address := h.Config.Proxies.Of(proxy.ID, proxy.Address).Traffic
-	origin, serves := h.Config.ProbeOrigin(service, proxy.Group, address)
-	return verify.Probe{
-		Origin:  origin,
-		Token:   h.ProbeToken,
-		Node:    proxy.ID,
-		Service: h.Config.Services[service],
-		Cluster: h.Cluster(service, side),
-	}, serves
+	r.text += "; " + live.Text
+	return passed
 }

@@ -22,7 +22,8 @@ type Record struct {
 	Generation uint64                  `json:"generation"`
 	Traffic    map[string]spec.Traffic `json:"traffic"`
 	Ledger     snapshot.Ledger         `json:"ledger"`
-	ProbeToken string                  `json:"probe_token"`
+	// ProbeToken makes a request a probe. The older key probe_token is not read, because backends have seen its value.
+	ProbeToken string `json:"probe_secret"`
 	// ConfigIn is the generation that last changed the config.
 	ConfigIn uint64 `json:"config_in"`
 	ConfigSource

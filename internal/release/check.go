@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -16,6 +17,10 @@ type Check struct {
 	ReadAdmin  bool // Whether the stage "active" is enabled.
 	// FailFrom is the earliest time at which bad answers should fail the release.
 	FailFrom time.Time
+	// Answered holds the traffic addresses that answered just before the release, as host:port.
+	Answered []string
+	// Shared is for what the checks of one release find out together.
+	Shared *sync.Map
 
 	release *trackedRelease
 	cancel  context.CancelFunc
@@ -31,6 +36,8 @@ func (tr *trackedRelease) startCheck(row *Row) {
 		Proxy:      n.Proxy,
 		Needs:      tr.plan.of(row.View()),
 		ReadAdmin:  tr.Step(Active).State != StepSkipped,
+		Answered:   tr.plan.Answered,
+		Shared:     &tr.shared,
 		release:    tr,
 	}
 	if tr.plan.Patient {
@@ -57,9 +64,9 @@ func (tr *trackedRelease) stopChecks() {
 // Waiting records what was observed instead of the next stage.
 func (c *Check) Waiting(detail string) { c.report(detail, func(*Row) {}) }
 
-// Active records that the proxy's admin shows the release.
+// Active records that the proxy's admin shows the release. Probes that passed before may have met the old config, so they no longer count.
 func (c *Check) Active() {
-	c.report("", func(row *Row) { row.Status, row.ActiveAt = RowActive, new(now()) })
+	c.report("", func(row *Row) { row.Status, row.ActiveAt, row.VerifiedAt = RowActive, new(now()), nil })
 }
 
 // Verified records that each probe was answered as intended.

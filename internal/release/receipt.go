@@ -24,6 +24,8 @@ type Plan struct {
 	Min      int      `json:"min"` // The least number of targets: proxies.min.
 	// Patient lets probes go on until the deadline, whatever they get.
 	Patient bool `json:"patient,omitempty"`
+	// Answered holds the traffic addresses that answered just before an apply, as host:port. One that stops fails the apply.
+	Answered []string `json:"answered,omitempty"`
 }
 
 // Needs is one group's part of a plan. With no types, the release does not concern the group.

@@ -24,6 +24,7 @@ type Release struct {
 	Warnings   []string `json:"warnings,omitempty"`
 	Actor      string   `json:"actor"`
 	Reason     string   `json:"reason"`
+	Trials     []Trial  `json:"trials,omitempty" doc:"How the backend answered before the release was made. Absent if no trial was due."`
 	Forced     bool     `json:"forced,omitempty"`
 	Rollout    string   `json:"rollout,omitempty" doc:"The id of the rollout that it is a step or the rollback of, or of the watch on it."`
 

@@ -2,6 +2,7 @@ package release
 
 import (
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -12,6 +13,7 @@ type trackedRelease struct {
 	plan    Plan
 	rows    map[string]*Row   // By proxy id.
 	checks  map[string]*Check // The running checks, by proxy id.
+	shared  sync.Map          // See [Check.Shared].
 	// unproven counts the targets that have not passed every stage of their group.
 	// Counts cannot give this number, because only some groups may have something to probe.
 	unproven int

@@ -57,7 +57,11 @@ func (b *builder) cluster(name string, backend spec.Backend) Resource {
 	}
 	b.mergeRaw(cluster, service.Envoy.Cluster, "services."+name+".envoy.cluster")
 
-	resource := Resource{Name: cluster.Name, Stamp: b.stamp(cluster, &cluster.Metadata)}
+	resource := Resource{Name: cluster.Name}
+	if service.Verify != nil {
+		resource.ProbesChoose = b.letProbesChoose(cluster)
+	}
+	resource.Stamp = b.stamp(cluster, &cluster.Metadata)
 	if cluster.GetType() == clusterv3.Cluster_EDS {
 		resource.Uses = []string{cluster.Name}
 	}

@@ -33,18 +33,24 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 		table.VirtualHosts = []*routev3.VirtualHost{redirectHost(l, siblings)}
 	} else {
 		resource.Services = slices.DeleteFunc(slices.Clone(b.services), func(name string) bool { return !b.config.Services[name].On(l) })
-		table.VirtualHosts = b.virtualHosts(resource.Services, group)
+		probed := b.probedOn(l, resource.Services)
+		table.VirtualHosts = b.virtualHosts(resource.Services, probed, group)
 		resource.Uses = b.clustersOf(table, resource.Services)
-		b.addProbeHeaders(table)
+		if len(probed) > 0 {
+			guardProbeHeaders(table)
+		}
 	}
 
 	resource.Stamp = b.stamp(table, &table.Metadata)
+	if !l.RedirectToHTTPS {
+		table.VirtualHosts = append(table.VirtualHosts, b.pingHost(resource.Stamp))
+	}
 	resource.Encoded = b.encode(table)
 	b.tables[key] = resource
 	return resource
 }
 
-func (b *builder) virtualHosts(services []string, group string) []*routev3.VirtualHost {
+func (b *builder) virtualHosts(services []string, probed map[string]bool, group string) []*routev3.VirtualHost {
 	// Envoy takes the first route that matches, so longer prefixes go first.
 	services = slices.SortedStableFunc(slices.Values(services), func(x, y string) int {
 		return cmp.Compare(len(b.config.Services[y].Prefix), len(b.config.Services[x].Prefix))
@@ -64,6 +70,9 @@ func (b *builder) virtualHosts(services []string, group string) []*routev3.Virtu
 		preview := service.Preview
 
 		routes := b.liveRoutes(name, group)
+		if probed[name] {
+			routes = slices.Concat(b.probeRoutes(name, group), routes)
+		}
 		if preview != nil && preview.Header != "" {
 			routes = slices.Insert(routes, 0, b.route(name, b.idleWeights(name), matchPreview(*preview)))
 		}

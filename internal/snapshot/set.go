@@ -33,8 +33,8 @@ type Set struct {
 	Generation uint64
 	// Sequence orders the sets of one process, since endpoints change within a generation.
 	Sequence uint64
-	// Views has a view for [spec.AnyGroup], and for each group that a config or a wave names, or named while the group had proxies.
-	// Each of those has a second view for its gRPC clients.
+	// Views has a view for [spec.AnyGroup], and for each group that a config or a wave names,
+	// or named while the group had proxies. Each of those has a second view for its gRPC clients.
 	Views map[string]*View
 
 	config *spec.Config
@@ -113,6 +113,8 @@ type Resource struct {
 	Uses []string `json:"uses,omitempty"`
 	// Services names the services in a route table.
 	Services []string `json:"-"`
+	// ProbesChoose is true for a cluster in which a probe can name its instance.
+	ProbesChoose bool `json:"-"`
 	// Provisional is true for endpoints whose source has not given its full list.
 	Provisional bool `json:"provisional,omitempty"`
 

@@ -17,22 +17,10 @@ import (
 func (b *builder) liveRoutes(name, group string) []*routev3.Route {
 	service := b.config.Services[name]
 	weights := b.State.Traffic[name].In(group)
-	if len(weights) == 1 {
-		return []*routev3.Route{b.route(name, weights)}
+	if len(weights) > 1 && service.Sticky != nil {
+		return b.stickyRoutes(name, weights, *service.Sticky)
 	}
-
-	// By chance, probes could miss a small canary for a long time. So a probe names the cluster that it wants.
-	var routes []*routev3.Route
-	for _, backend := range spec.Names(weights) {
-		isProbe := matchHeader(spec.ProbeHeader, matchExact(b.ProbeToken))
-		wantsBackend := matchHeader(spec.ClusterHeader, matchExact(service.Backends[backend].Cluster))
-		routes = append(routes, b.route(name, spec.Weights{backend: 100}, isProbe, wantsBackend))
-	}
-
-	if service.Sticky != nil {
-		return append(routes, b.stickyRoutes(name, weights, *service.Sticky)...)
-	}
-	return append(routes, b.route(name, weights))
+	return []*routev3.Route{b.route(name, weights)}
 }
 
 // setClusters sends a route's requests to the backends. Envoy takes a number modulo the total weight, and walks the clusters

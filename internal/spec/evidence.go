@@ -4,13 +4,21 @@ import "time"
 
 // The marks that are built into Envoy's config, so that evidence can be read back from it.
 const (
-	// ProbeHeader carries the token that makes a request a probe.
+	// ProbeHeader carries the secret that makes a request a probe.
 	ProbeHeader = "x-controlplane-probe"
-	// The reply to a probe names the proxy, the cluster that it chose, and
-	// Envoy's response code details. A probe of a split names the cluster that it is for.
+	// TrialHeader names a service. It sends a probe to the cluster that the probe names, wherever users are sent.
+	TrialHeader = "x-controlplane-trial"
+	// A probe names the cluster and the instance that it is for, and the reply names those that the proxy chose.
+	ClusterHeader  = "x-controlplane-cluster"
+	InstanceHeader = "x-controlplane-instance"
+	// The reply also names the proxy, and gives Envoy's response code details.
 	NodeHeader    = "x-controlplane-node"
-	ClusterHeader = "x-controlplane-cluster"
 	DetailsHeader = "x-controlplane-details"
+	// A request for PingHost with the secret is answered by the proxy itself, with the stamp of its route table in TableHeader.
+	PingHost    = "controlplane-ping.invalid"
+	TableHeader = "x-controlplane-table"
+	// ProbeStatName is the name under which each cluster counts the replies to probes apart.
+	ProbeStatName = "controlplane_probe"
 	// ProbeTimeout is when Envoy itself answers a probe that its backend has not.
 	ProbeTimeout = 5 * time.Second
 

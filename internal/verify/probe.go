@@ -14,9 +14,13 @@ import (
 type Probe struct {
 	Origin  string
 	Token   string
-	Node    string
+	Node    string // The proxy that should answer. Empty means any.
 	Service spec.Service
 	Cluster string // The cluster that should answer.
+	// Instance is the address that should answer. Empty leaves that to the load balancer.
+	Instance string
+	// TrialOf is the service's name, if the probe should reach the cluster wherever users are sent.
+	TrialOf string
 }
 
 // Outcome is what one probe showed.
@@ -24,88 +28,107 @@ type Outcome int
 
 // The outcomes.
 const (
-	Unknown    Outcome = iota // No reply, or none that names a proxy.
-	OtherProxy                // Another proxy on that address answered.
-	WrongRoute                // The proxy chose another cluster.
-	BadAnswer                 // The proxy chose the right cluster, and the answer was wrong.
-	BothBad                   // Both sides of a split answered wrongly, so the canary is not to blame.
+	NoReply       Outcome = iota
+	Unnamed               // The reply names no proxy.
+	OtherProxy            // Another proxy on that address answered.
+	WrongRoute            // The proxy chose another cluster.
+	OtherInstance         // The proxy does not have the instance, and chose another.
+	BadAnswer             // The probe went where it should, and the answer was wrong.
 	Good
 )
 
-// Send makes the request on a new connection, so that each try can reach
-// another of the proxies that share a port. The text says what came back.
-func (p Probe) Send(ctx context.Context) (Outcome, string) {
+// Routed reports whether the probe went where it should, so that its answer counts.
+func (o Outcome) Routed() bool { return o == Good || o == BadAnswer }
+
+// Reply is what came back.
+type Reply struct {
+	Outcome  Outcome
+	Text     string // The request and its result, as a sentence.
+	Fault    string // With BadAnswer: the result alone.
+	Node     string // The proxy that answered, if the reply names one.
+	Instance string // The instance that the proxy chose, if any.
+}
+
+// Send makes the request on a new connection, so that each try can reach another of the proxies that share a port.
+func (p Probe) Send(ctx context.Context) Reply {
 	ctx, cancel := context.WithTimeout(ctx, spec.ProbeTimeout+2*time.Second)
 	defer cancel()
-	request, err := newRequest(ctx, p.Origin, p.Service)
+	request, err := p.request(ctx)
 	if err != nil {
-		return Unknown, err.Error()
+		return Reply{Text: err.Error()}
 	}
-	request.Header.Set(spec.ProbeHeader, p.Token)
-	request.Header.Set(spec.ClusterHeader, p.Cluster)
-	request.Header.Set("User-Agent", "controlplane-probe")
 
 	call := request.Method + " " + request.URL.String()
-	name, _, _ := strings.Cut(request.Host, ":")
-	transport := newTransport(name, p.Service.Protocol == spec.GRPC)
+	transport := newTransport(serverName(request), p.Service.Protocol == spec.GRPC)
 	defer transport.CloseIdleConnections()
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return Unknown, fmt.Sprintf("%s got no reply: %v", call, err)
+		return Reply{Text: fmt.Sprintf("%s got no reply: %v", call, err)}
 	}
 	defer response.Body.Close()
 
-	return p.judge(call, response)
+	reply := p.Judge(response)
+	reply.Text = call + " " + reply.Text
+	return reply
 }
 
-// judge says what a reply shows. The text starts with call, which describes the request.
-func (p Probe) judge(call string, response *http.Response) (Outcome, string) {
-	node := response.Header.Get(spec.NodeHeader)
+func (p Probe) request(ctx context.Context) (*http.Request, error) {
+	request, err := newRequest(ctx, p.Origin, p.Service)
+	if err != nil {
+		return nil, err
+	}
+	if request.Header.Get("User-Agent") == "" {
+		request.Header.Set("User-Agent", "controlplane-probe")
+	}
+	request.Header.Set(spec.ProbeHeader, p.Token)
+	request.Header.Set(spec.ClusterHeader, p.Cluster)
+	if p.Instance != "" {
+		request.Header.Set(spec.InstanceHeader, p.Instance)
+	}
+	if p.TrialOf != "" {
+		request.Header.Set(spec.TrialHeader, p.TrialOf)
+	}
+	return request, nil
+}
+
+func serverName(request *http.Request) string {
+	name, _, _ := strings.Cut(request.Host, ":")
+	return name
+}
+
+// Judge says what a proxy's response to the probe shows.
+func (p Probe) Judge(response *http.Response) Reply {
+	reply := Reply{Node: response.Header.Get(spec.NodeHeader), Instance: response.Header.Get(spec.InstanceHeader)}
+	if reply.Instance == "-" {
+		reply.Instance = ""
+	}
+	with := func(outcome Outcome, format string, args ...any) Reply {
+		reply.Outcome = outcome
+		reply.Text = fmt.Sprintf(format, args...)
+		return reply
+	}
+
 	cluster := response.Header.Get(spec.ClusterHeader)
 	switch {
-	case node == "":
-		return Unknown, fmt.Sprintf("%s got a %d that names no proxy: no route matched, or that address is not the proxy's",
-			call, response.StatusCode)
-	case node != p.Node:
-		return OtherProxy, fmt.Sprintf("%s was answered by the proxy %.256q", call, node)
+	case reply.Node == "":
+		return with(Unnamed, "got a %d that names no proxy: no route matched, or that address is not the proxy's", response.StatusCode)
+	case p.Node != "" && reply.Node != p.Node:
+		return with(OtherProxy, "was answered by the proxy %.256q", reply.Node)
 	case cluster != p.Cluster:
-		return WrongRoute, fmt.Sprintf("%s was routed to %.256q, not to %s", call, cluster, p.Cluster)
+		return with(WrongRoute, "was routed to %.256q, not to %s", cluster, p.Cluster)
+	case p.Instance != "" && reply.Instance != p.Instance:
+		return with(OtherInstance, "did not reach %s, which the proxy %.256q does not have in %s", p.Instance, reply.Node, p.Cluster)
 	}
+
+	if reply.Fault = p.fault(response); reply.Fault != "" {
+		return with(BadAnswer, "was routed to %s, and %s", p.Cluster, reply.Fault)
+	}
+	return with(Good, "got %d from %s", response.StatusCode, p.Cluster)
+}
+
+func (p Probe) fault(response *http.Response) string {
 	if details := response.Header.Get(spec.DetailsHeader); details != "via_upstream" {
-		return BadAnswer, fmt.Sprintf("%s was routed to %s, and Envoy itself answered %d (%.200s)",
-			call, p.Cluster, response.StatusCode, details)
+		return fmt.Sprintf("Envoy itself answered %d (%.200s)", response.StatusCode, details)
 	}
-	if fault := replyFault(p.Service, response); fault != "" {
-		return BadAnswer, fmt.Sprintf("%s was routed to %s, and %s", call, p.Cluster, fault)
-	}
-	return Good, fmt.Sprintf("%s got %d from %s", call, response.StatusCode, p.Cluster)
-}
-
-// Insist sends the probe until the right proxy answers, at most 101 times. Another proxy can answer if they share a port.
-func (p Probe) Insist(ctx context.Context) (Outcome, string) {
-	outcome, text := p.Send(ctx)
-	for try := 0; outcome == OtherProxy && try < 100; try++ {
-		outcome, text = p.Send(ctx)
-	}
-	return outcome, text
-}
-
-// SendBoth probes a canary, and then the live cluster that shares the traffic with it. The live cluster
-// only has to be routed to. Its answer may be wrong, because a broken backend must not block its own replacement.
-func (p Probe) SendBoth(ctx context.Context, live string) (Outcome, string) {
-	outcome, text := p.Send(ctx)
-	if outcome != Good && outcome != BadAnswer {
-		return outcome, text
-	}
-	p.Cluster = live
-	other, otherText := p.Insist(ctx)
-	switch {
-	case other == BadAnswer && outcome == BadAnswer:
-		return BothBad, "both sides fail: " + text + "; " + otherText
-	case other != Good && other != BadAnswer:
-		return other, otherText
-	case outcome == Good:
-		text += "; " + otherText
-	}
-	return outcome, text
+	return wholeReplyFault(p.Service, response)
 }

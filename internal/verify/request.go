@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"example.com/controlplane/internal/spec"
@@ -27,16 +28,27 @@ func newRequest(ctx context.Context, origin string, service spec.Service) (*http
 	if err != nil {
 		return nil, err
 	}
-	// A wildcard is filled with a label that no other service is likely to claim.
-	request.Host = cmp.Or(service.Verify.Host, strings.Replace(service.Hosts[0], "*.", "controlplane-probe.", 1))
-	if request.Host == "*" {
-		request.Host = request.URL.Host
+	request.Host = requestHost(service, request.URL)
+	for name, value := range service.Verify.Headers {
+		request.Header.Set(name, value)
 	}
 	if service.Protocol == spec.GRPC {
 		request.Header.Set("Content-Type", "application/grpc")
 		request.Header.Set("Te", "trailers")
 	}
 	return request, nil
+}
+
+// requestHost returns the host that a request for a service names.
+func requestHost(service spec.Service, target *url.URL) string {
+	if service.Verify != nil && service.Verify.Host != "" {
+		return service.Verify.Host
+	}
+	if service.Hosts[0] == "*" {
+		return target.Host
+	}
+	// A wildcard is filled with a label that no other service is likely to claim.
+	return strings.Replace(service.Hosts[0], "*.", "controlplane-probe.", 1)
 }
 
 func newTransport(name string, http2 bool) *http.Transport {
@@ -72,6 +84,18 @@ func replyFault(service spec.Service, response *http.Response) string {
 		return fmt.Sprintf("the reply broke off: %v", err)
 	}
 	return grpcFault(want.Path, response, body)
+}
+
+// wholeReplyFault is [replyFault], and also wants the reply to end as it should, unless it is a stream of events.
+func wholeReplyFault(service spec.Service, response *http.Response) string {
+	fault := replyFault(service, response)
+	if fault != "" || strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+		return fault
+	}
+	if _, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxProbeBody)); err != nil {
+		return fmt.Sprintf("the reply broke off in its body (%v)", err)
+	}
+	return ""
 }
 
 // servingFrame is the frame of a HealthCheckResponse whose status is SERVING.

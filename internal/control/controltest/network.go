@@ -2,19 +2,17 @@ package controltest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
-	"time"
+	"syscall"
 
 	"github.com/cespare/xxhash/v2"
 
 	"example.com/controlplane/internal/snapshot"
-	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/verify"
 )
 
@@ -26,17 +24,22 @@ const (
 	Healthy Fault = iota
 	Answers500
 	Hangs
+	Dead
+	BreaksOff // It sends 200, and dies in the body.
+	Flaky     // Every third reply is a 500, starting with the second.
 )
 
 // Network is the simulated way to the proxies, and to the instances behind them.
 type Network struct {
-	mu      sync.Mutex
-	proxies []*Proxy
-	started int
-	faults  map[string]Fault // By the instance's address.
+	mu       sync.Mutex
+	proxies  []*Proxy
+	started  int
+	faults   map[string]Fault // By the instance's address.
+	probes   map[string]int   // Likewise.
+	balanced int              // The probes that named no instance.
 }
 
-func newNetwork() *Network { return &Network{faults: map[string]Fault{}} }
+func newNetwork() *Network { return &Network{faults: map[string]Fault{}, probes: map[string]int{}} }
 
 // Break sets how an instance answers from now on.
 func (n *Network) Break(address string, fault Fault) {
@@ -65,8 +68,6 @@ func (n *Network) all() []*Proxy {
 	return slices.Clone(n.proxies)
 }
 
-var errRefused = errors.New("connection refused")
-
 // dial returns the proxy at an origin.
 func (n *Network) dial(origin string, admin bool) (*Proxy, error) {
 	address, err := url.Parse(origin)
@@ -84,36 +85,7 @@ func (n *Network) dial(origin string, admin bool) (*Proxy, error) {
 		}
 		return p, nil
 	}
-	return nil, errRefused
-}
-
-// Probe answers as the first instance of the cluster does, if the proxy routes to that cluster.
-func (n *Network) Probe(ctx context.Context, probe verify.Probe) (verify.Outcome, string) {
-	p, err := n.dial(probe.Origin, false)
-	if err != nil {
-		return verify.Unknown, err.Error()
-	}
-	held := p.Holds()
-	if !slices.Contains(held[snapshot.RDS].Items[0].Uses, probe.Cluster) {
-		return verify.WrongRoute, "another cluster answered"
-	}
-
-	endpoints, _ := held[snapshot.EDS].Find(probe.Cluster)
-	instance, _, _ := strings.Cut(endpoints.Stamp, " ")
-	n.mu.Lock()
-	fault := n.faults[instance]
-	n.mu.Unlock()
-	switch fault {
-	case Answers500:
-		return verify.BadAnswer, "the backend answered 500"
-	case Hangs:
-		select {
-		case <-ctx.Done():
-		case <-time.After(spec.ProbeTimeout):
-		}
-		return verify.BadAnswer, "Envoy itself answered 504"
-	}
-	return verify.Good, "it got 200 from " + probe.Cluster
+	return nil, syscall.ECONNREFUSED
 }
 
 // ReadConfig shows all that the proxy has accepted as active.

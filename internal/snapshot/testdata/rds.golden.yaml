@@ -91,31 +91,29 @@
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
               host_selection_retry_max_attempts: '5'
-  response_headers_to_add:
-    - header:
-        key: x-controlplane-node
-        value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? xds.node.id : '''')%'
-      append_action: OVERWRITE_IF_EXISTS_OR_ADD
-    - header:
-        key: x-controlplane-cluster
-        value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? xds.cluster_name : '''')%'
-      append_action: OVERWRITE_IF_EXISTS_OR_ADD
-    - header:
-        key: x-controlplane-details
-        value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? response.code_details : '''')%'
-      append_action: OVERWRITE_IF_EXISTS_OR_ADD
-  ignore_port_in_host_matching: true
-  typed_per_filter_config:
-    controlplane.probe:
-      '@type': type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutationPerRoute
-      mutations:
-        request_mutations:
-          - append:
-              header:
-                key: x-envoy-upstream-rq-timeout-ms
-                value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? ''5000'' : '''')%'
+    - name: controlplane-ping.invalid
+      domains:
+        - controlplane-ping.invalid
+      routes:
+        - match:
+            prefix: /
+            headers:
+              - name: x-controlplane-probe
+                string_match:
+                  exact: TOKEN
+          direct_response:
+            status: 200
+          response_headers_to_add:
+            - header:
+                key: x-controlplane-node
+                value: '%CEL(xds.node.id)%'
               append_action: OVERWRITE_IF_EXISTS_OR_ADD
+            - header:
+                key: x-controlplane-table
+                value: ab046de303f64e0b
+              append_action: OVERWRITE_IF_EXISTS_OR_ADD
+  ignore_port_in_host_matching: true
   metadata:
     filter_metadata:
       controlplane:
-        digest: 97fcc6278bcdeb8c
+        digest: ab046de303f64e0b

@@ -19,34 +19,6 @@ rds of *:
           - name: site
             match:
               prefix: /
-              headers:
-                - name: x-controlplane-probe
-                  string_match:
-                    exact: TOKEN
-                - name: x-controlplane-cluster
-                  string_match:
-                    exact: site_blue
-            route:
-              cluster: site_blue
-              timeout: 0s
-              idle_timeout: 0s
-          - name: site
-            match:
-              prefix: /
-              headers:
-                - name: x-controlplane-probe
-                  string_match:
-                    exact: TOKEN
-                - name: x-controlplane-cluster
-                  string_match:
-                    exact: site_green
-            route:
-              cluster: site_green
-              timeout: 0s
-              idle_timeout: 0s
-          - name: site
-            match:
-              prefix: /
             route:
               weighted_clusters:
                 clusters:
@@ -56,31 +28,29 @@ rds of *:
                     weight: 90
               timeout: 0s
               idle_timeout: 0s
-    response_headers_to_add:
-      - header:
-          key: x-controlplane-node
-          value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? xds.node.id : '''')%'
-        append_action: OVERWRITE_IF_EXISTS_OR_ADD
-      - header:
-          key: x-controlplane-cluster
-          value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? xds.cluster_name : '''')%'
-        append_action: OVERWRITE_IF_EXISTS_OR_ADD
-      - header:
-          key: x-controlplane-details
-          value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? response.code_details : '''')%'
-        append_action: OVERWRITE_IF_EXISTS_OR_ADD
-    ignore_port_in_host_matching: true
-    typed_per_filter_config:
-      controlplane.probe:
-        '@type': type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutationPerRoute
-        mutations:
-          request_mutations:
-            - append:
-                header:
-                  key: x-envoy-upstream-rq-timeout-ms
-                  value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? ''5000'' : '''')%'
+      - name: controlplane-ping.invalid
+        domains:
+          - controlplane-ping.invalid
+        routes:
+          - match:
+              prefix: /
+              headers:
+                - name: x-controlplane-probe
+                  string_match:
+                    exact: TOKEN
+            direct_response:
+              status: 200
+            response_headers_to_add:
+              - header:
+                  key: x-controlplane-node
+                  value: '%CEL(xds.node.id)%'
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+              - header:
+                  key: x-controlplane-table
+                  value: 7da4ae6a1b753271
+                append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: ec7f12dda962f624
+          digest: 7da4ae6a1b753271

@@ -9,34 +9,6 @@ rds of *:
             match:
               path_separated_prefix: /cookie
               headers:
-                - name: x-controlplane-probe
-                  string_match:
-                    exact: TOKEN
-                - name: x-controlplane-cluster
-                  string_match:
-                    exact: cookie_blue
-            route:
-              cluster: cookie_blue
-              timeout: 0s
-              idle_timeout: 0s
-          - name: cookie
-            match:
-              path_separated_prefix: /cookie
-              headers:
-                - name: x-controlplane-probe
-                  string_match:
-                    exact: TOKEN
-                - name: x-controlplane-cluster
-                  string_match:
-                    exact: cookie_green
-            route:
-              cluster: cookie_green
-              timeout: 0s
-              idle_timeout: 0s
-          - name: cookie
-            match:
-              path_separated_prefix: /cookie
-              headers:
                 - name: cookie
                   string_match:
                     prefix: user%id=
@@ -96,34 +68,6 @@ rds of *:
           - name: header
             match:
               path_separated_prefix: /header
-              headers:
-                - name: x-controlplane-probe
-                  string_match:
-                    exact: TOKEN
-                - name: x-controlplane-cluster
-                  string_match:
-                    exact: header_blue
-            route:
-              cluster: header_blue
-              timeout: 0s
-              idle_timeout: 0s
-          - name: header
-            match:
-              path_separated_prefix: /header
-              headers:
-                - name: x-controlplane-probe
-                  string_match:
-                    exact: TOKEN
-                - name: x-controlplane-cluster
-                  string_match:
-                    exact: header_green
-            route:
-              cluster: header_green
-              timeout: 0s
-              idle_timeout: 0s
-          - name: header
-            match:
-              path_separated_prefix: /header
             route:
               weighted_clusters:
                 clusters:
@@ -137,31 +81,29 @@ rds of *:
               hash_policy:
                 - header:
                     header_name: x-user
-    response_headers_to_add:
-      - header:
-          key: x-controlplane-node
-          value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? xds.node.id : '''')%'
-        append_action: OVERWRITE_IF_EXISTS_OR_ADD
-      - header:
-          key: x-controlplane-cluster
-          value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? xds.cluster_name : '''')%'
-        append_action: OVERWRITE_IF_EXISTS_OR_ADD
-      - header:
-          key: x-controlplane-details
-          value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? response.code_details : '''')%'
-        append_action: OVERWRITE_IF_EXISTS_OR_ADD
-    ignore_port_in_host_matching: true
-    typed_per_filter_config:
-      controlplane.probe:
-        '@type': type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutationPerRoute
-        mutations:
-          request_mutations:
-            - append:
-                header:
-                  key: x-envoy-upstream-rq-timeout-ms
-                  value: '%CEL(''x-controlplane-probe'' in request.headers && request.headers[''x-controlplane-probe''] == ''TOKEN'' ? ''5000'' : '''')%'
+      - name: controlplane-ping.invalid
+        domains:
+          - controlplane-ping.invalid
+        routes:
+          - match:
+              prefix: /
+              headers:
+                - name: x-controlplane-probe
+                  string_match:
+                    exact: TOKEN
+            direct_response:
+              status: 200
+            response_headers_to_add:
+              - header:
+                  key: x-controlplane-node
+                  value: '%CEL(xds.node.id)%'
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+              - header:
+                  key: x-controlplane-table
+                  value: 4798f11c0d86a009
+                append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 923fcb4c0b6a6a06
+          digest: 4798f11c0d86a009
