@@ -177,6 +177,7 @@ func (c *Controller) discoveryOptions(o Options) discovery.Options {
 	options := o.Discovery
 	options.Log = o.Log
 	options.ExpiryPaused = func() bool { return c.History.LeaseErr() != nil }
+	options.HasTraffic = func(service, backend string) bool { return c.Head().HasTraffic(service, backend) }
 	options.Check = func(ctx context.Context, service spec.Service, address string, liveness bool) error {
 		instance := fleet.DirectTo(c.Head(), service, address)
 		if liveness {

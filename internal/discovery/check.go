@@ -27,6 +27,8 @@ type healthState struct {
 	up     bool   // The verdict.
 	streak uint32 // How many results in a row contradict the verdict.
 	fault  string // The last error.
+
+	answered bool // The last check got an answer, good or bad.
 }
 
 // record takes a result, and reports whether the verdict is new. An instance's first success counts at once.
@@ -79,6 +81,7 @@ func (p *pool) syncChecks() (complete bool) {
 			continue
 		}
 		delete(p.checks, address)
+		delete(p.kept, c)
 		if c.stop != nil {
 			c.stop()
 		}
@@ -115,28 +118,41 @@ func (p *pool) start(c *check, address string) {
 func (p *pool) keepChecking(ctx context.Context, c *check, address string, state *healthState) {
 	liveness := state == &c.liveness
 	for {
-		err := p.catalog.Check(ctx, p.service, address, liveness)
-		pause := p.recordResult(ctx, c, state, err)
+		result := checkResult{startedAt: time.Now()}
+		result.err = p.catalog.Check(ctx, p.service, address, liveness)
+		pause := p.recordResult(ctx, c, state, result)
 
+		recheck := p.recheck
+		if isUnanswered(result.err) {
+			recheck = nil
+		}
 		select {
 		case <-ctx.Done():
 			return
+		case <-recheck:
 		case <-time.After(pause):
 		}
 	}
 }
 
 // recordResult records the result of a check, and returns the pause before the next one.
-func (p *pool) recordResult(ctx context.Context, c *check, state *healthState, err error) time.Duration {
+func (p *pool) recordResult(ctx context.Context, c *check, state *healthState, result checkResult) time.Duration {
 	p.catalog.mu.Lock()
 	defer p.catalog.mu.Unlock()
+	if ctx.Err() != nil {
+		return time.Duration(p.service.Health.Interval)
+	}
 
+	p.recordReach(state, result)
 	wasUp := state.up
-	if ctx.Err() == nil && state.record(err, p.service.Health) {
+	if state.record(result.err, p.service.Health) {
 		p.catalog.markDirty(p)
 		if wasUp {
-			p.catalog.Log.Warn("an instance fails its check", "cluster", p.backend.Cluster, "error", err)
+			p.catalog.Log.Warn("an instance fails its check", "cluster", p.backend.Cluster, "error", result.err)
 		}
+	}
+	if state == &c.readiness {
+		p.updateKept(c, wasUp, result)
 	}
 
 	pause := time.Duration(p.service.Health.Interval)

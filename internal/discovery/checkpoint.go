@@ -19,6 +19,8 @@ type savedPool struct {
 	Instances []Instance        `json:"instances,omitempty"` // Empty for a pool of the registry, which is saved apart.
 	Faults    map[string]string `json:"faults,omitempty"`    // By address; "" for a ready one.
 	IDs       map[string]string `json:"ids,omitempty"`       // By address: the id of the instance that was checked.
+
+	Kept map[string]time.Time `json:"kept,omitempty"` // By address: since when an instance has been kept with no answer.
 }
 
 // Checkpoint returns the state and its revision. The state is nil if the revision still equals unless.
@@ -45,6 +47,7 @@ func (c *Catalog) Checkpoint(unless uint64) (*Checkpoint, uint64) {
 
 func (p *pool) save() savedPool {
 	saved := savedPool{Key: p.key, Served: p.served, InForce: p.active, Faults: map[string]string{}, IDs: map[string]string{}}
+	saved.Kept = map[string]time.Time{}
 	if p.backend.Registry == "" {
 		saved.Instances = p.listing.instances
 	}
@@ -52,6 +55,9 @@ func (p *pool) save() savedPool {
 		if c.readiness.tried {
 			saved.Faults[address] = c.unready()
 			saved.IDs[address] = c.id
+		}
+		if kept := p.kept[c]; kept != nil {
+			saved.Kept[address] = kept.since
 		}
 	}
 	return saved
@@ -73,9 +79,14 @@ func (p *pool) restore(saved savedPool) {
 	}
 	for address, fault := range saved.Faults {
 		ready := fault == ""
-		p.checks[address] = &check{
+		since, isKept := saved.Kept[address]
+		c := &check{
 			id:        saved.IDs[address],
-			readiness: healthState{tried: true, passed: ready, up: ready, fault: fault},
+			readiness: healthState{tried: true, passed: ready || isKept, up: ready, answered: ready, fault: fault},
+		}
+		p.checks[address] = c
+		if isKept {
+			p.kept[c] = &keptInstance{since: since}
 		}
 	}
 }

@@ -10,7 +10,8 @@ import (
 
 // Status is how a backend stands as a whole.
 type Status struct {
-	// Ready counts the instances that could take traffic. An instance that is only kept for the grace period does not count.
+	// Ready counts the instances that could take traffic. An instance that is only kept,
+	// for the grace period or because its checks get no answer, does not count.
 	Ready, Listed int
 	// Idle means that the proxies have none of its instances: there are none, or none has been ready since its config changed.
 	Idle       bool
@@ -37,7 +38,7 @@ func (c *Catalog) Status(cluster string) Status {
 	if p == nil {
 		return Status{Idle: true} // A config without this cluster is being published.
 	}
-	return Status{
+	status := Status{
 		Ready:      p.readyCount(),
 		Listed:     len(p.listing.instances),
 		Idle:       !p.active || len(p.served.Endpoints) == 0,
@@ -45,6 +46,13 @@ func (c *Catalog) Status(cluster string) Status {
 		Cause:      p.cause(),
 		Faults:     p.firstFaults(),
 	}
+	if p.cutOff() {
+		since, cause := p.outage()
+		status.Ready = 0
+		status.StaleSince = cmp.Or(status.StaleSince, since)
+		status.Cause = strings.TrimPrefix(status.Cause+"; "+cause, "; ")
+	}
+	return status
 }
 
 func (p *pool) readyCount() int {

@@ -39,8 +39,11 @@ type Report func([]Instance, error)
 type Options struct {
 	// Watch reports a backend's instances, from any source but the registry, until ctx ends.
 	Watch func(ctx context.Context, backend spec.Backend, report Report)
-	// Check runs one health check, of readiness or else of liveness.
+	// Check runs one health check, of readiness or else of liveness. If the instance gave no answer at all,
+	// the error has a method "Unanswered() bool" that returns true.
 	Check func(ctx context.Context, service spec.Service, address string, liveness bool) error
+	// HasTraffic reports whether users are sent to a backend. It is called under the catalog's lock.
+	HasTraffic func(service, backend string) bool
 	// ExpiryPaused reports whether heartbeats may be going elsewhere, or being refused. No registration expires meanwhile.
 	ExpiryPaused     func() bool
 	EmptyGracePeriod time.Duration
@@ -94,12 +97,14 @@ func (c *Catalog) Configure(config *spec.Config) {
 	defer c.mu.Unlock()
 	previous := c.pools
 	c.pools = map[string]*pool{}
-	for _, service := range config.Services {
-		for _, backend := range service.Backends {
+	for serviceName, service := range config.Services {
+		for backendName, backend := range service.Backends {
 			p := previous[backend.Cluster]
 			if key := poolKey(service, backend); p == nil || p.key != key {
 				p = c.newPool(service, backend, key, p)
 			}
+			p.serviceName = serviceName
+			p.backendName = backendName
 			c.pools[backend.Cluster] = p
 		}
 	}
@@ -178,23 +183,42 @@ func (c *Catalog) registryChanged(name string) {
 // sweep expires registrations and ends grace periods, until the catalog is closed.
 func (c *Catalog) sweep() {
 	tick := time.Tick(sweepInterval)
+	lastSweep := time.Now()
 	for {
 		select {
 		case <-c.ctx.Done():
 			return
 		case <-tick:
 		}
-		c.mu.Lock()
-		if c.ExpiryPaused != nil && c.ExpiryPaused() {
-			c.registry.extendTTLs()
-		} else {
-			c.registry.expire()
-		}
-		for _, p := range c.pools {
-			if p.listing.acceptSuspect(c.EmptyGracePeriod) {
-				c.markDirty(p)
-			}
-		}
-		c.mu.Unlock()
+		lastSweep = c.sweepOnce(lastSweep)
 	}
+}
+
+// sweepOnce applies the time that has passed since the last sweep, and returns the time of this sweep.
+func (c *Catalog) sweepOnce(lastSweep time.Time) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	expiryPaused := c.ExpiryPaused != nil && c.ExpiryPaused()
+	now := time.Now() // It is read only once, because the process can be paused at any line.
+	paused := pauseBetween(lastSweep, now)
+
+	if expiryPaused {
+		c.registry.skipPause(pause{length: now.Sub(lastSweep), end: now})
+		c.registry.extendTTLs()
+	} else {
+		c.registry.skipPause(paused)
+		c.registry.expire(now)
+	}
+
+	for _, p := range c.pools {
+		if p.backend.Registry != "" {
+			continue // The registry keeps its own grace periods.
+		}
+		p.listing.suspectSince = paused.skip(p.listing.suspectSince)
+		if p.listing.acceptSuspect(now, c.EmptyGracePeriod) {
+			c.markDirty(p)
+		}
+	}
+	return now
 }

@@ -40,7 +40,7 @@ func TestPromiseStaleBeatsEmpty_OnlyTimeEmptiesAListing(t *testing.T) {
 				require.True(t, address == i.Address && i.Weight > 0 && (n == 0 || l.instances[n-1].Address < address))
 			}
 			if err != nil {
-				require.False(t, l.acceptSuspect(0), "a failure is never taken for a scale to zero")
+				require.False(t, l.acceptSuspect(time.Now(), 0), "a failure is never taken for a scale to zero")
 			}
 		}
 	})

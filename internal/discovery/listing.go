@@ -68,8 +68,8 @@ func (l *listing) update(instances []Instance, err error) bool {
 }
 
 // acceptSuspect accepts a suspect answer once it has lasted for the grace period, and reports whether it did so.
-func (l *listing) acceptSuspect(gracePeriod time.Duration) bool {
-	if l.suspectSince.IsZero() || time.Since(l.suspectSince) < gracePeriod {
+func (l *listing) acceptSuspect(now time.Time, gracePeriod time.Duration) bool {
+	if l.suspectSince.IsZero() || now.Sub(l.suspectSince) < gracePeriod {
 		return false
 	}
 	*l = listing{instances: l.suspect, known: true}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
+	"time"
 
 	"example.com/controlplane/internal/spec"
 )
@@ -20,10 +21,18 @@ type pool struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 
+	serviceName string
+	backendName string
+
 	listing listing
 	checks  map[string]*check // By address.
 	// verdicts holds the results of the proxies' checks, by address: "" for a ready instance, or why it is not ready.
 	verdicts map[string]string
+
+	// See unreachable.go.
+	kept           map[*check]*keptInstance
+	reachedAgainAt time.Time     // When the last outage ended.
+	recheck        chan struct{} // A value makes one instance's next check run at once.
 
 	// A pool becomes active once each check has a result and an instance is ready. Until then the cluster
 	// keeps its earlier endpoints, so that a mistyped source or check never empties a live backend.
@@ -49,6 +58,8 @@ func (c *Catalog) newPool(service spec.Service, backend spec.Backend, key string
 		backend: backend,
 		key:     key,
 		checks:  map[string]*check{},
+		kept:    map[*check]*keptInstance{},
+		recheck: make(chan struct{}, 1),
 		served:  &spec.Pool{Provisional: true},
 	}
 	p.ctx, p.stop = context.WithCancel(c.ctx)
@@ -91,7 +102,7 @@ func (p *pool) report(instances []Instance, err error) {
 	}
 }
 
-// update works out what the pool serves: the ready instances of the best priority.
+// update works out what the pool serves: the ready and the kept instances of the best priority.
 func (p *pool) update() {
 	next := &spec.Pool{}
 	if name := p.backend.Registry; name != "" {
@@ -102,11 +113,11 @@ func (p *pool) update() {
 	priority := p.bestPriority()
 	p.ready = 0
 	for _, i := range p.listing.instances {
-		if i.Priority != priority || p.unready(i) != "" {
+		if i.Priority != priority || !p.usable(i) {
 			continue
 		}
 		next.Endpoints = append(next.Endpoints, spec.Endpoint{Address: i.Address, Weight: i.Weight})
-		if p.refusedByProxies(i) == "" {
+		if p.unready(i) == "" && p.refusedByProxies(i) == "" {
 			p.ready++
 		}
 	}
@@ -122,18 +133,24 @@ func (p *pool) update() {
 	}
 }
 
-// bestPriority returns the lowest priority that has a ready instance.
+// bestPriority returns the lowest priority that has a usable instance.
 func (p *pool) bestPriority() uint16 {
 	best := uint16(math.MaxUint16)
 	for _, i := range p.listing.instances {
-		if p.unready(i) == "" {
+		if p.usable(i) {
 			best = min(best, i.Priority)
 		}
 	}
 	return best
 }
 
-// unready says why the proxies are not given an instance, or returns "".
+// usable reports whether the proxies may be given an instance: it is ready, or it is kept.
+func (p *pool) usable(i Instance) bool {
+	isKept := p.kept[p.checks[i.Address]] != nil
+	return p.unready(i) == "" || (isKept && i.Unready == "")
+}
+
+// unready says why an instance is not ready, or returns "".
 func (p *pool) unready(i Instance) string {
 	if check := p.checks[i.Address]; check != nil {
 		return cmp.Or(i.Unready, check.unready())

@@ -201,8 +201,7 @@ func (set *namedSet) extendTTLs(now time.Time) {
 }
 
 // expire applies the passing of time to every name.
-func (r *registry) expire() {
-	now := time.Now()
+func (r *registry) expire(now time.Time) {
 	maps.DeleteFunc(r.ended, func(_ runKey, until time.Time) bool { return now.After(until) })
 
 	for name, set := range r.names {

@@ -35,6 +35,8 @@ type node struct {
 	closed    *Stream   // The stream that closed last, while none is open.
 	endpoints *Response // The last endpoints that it has ACKed since the server started.
 
+	paused time.Duration // How long the server has been paused since the proxy was lost.
+
 	// Its newest row, and the generation of that row's release. See [trackedRelease.rowOf].
 	row           *Row
 	rowGeneration uint64
@@ -132,6 +134,7 @@ func (s *Stream) Close() {
 	t.lastEvent = now()
 	if len(n.streams) == 0 {
 		n.since = t.lastEvent
+		n.paused = 0
 		n.closed = s
 		t.connected--
 	}

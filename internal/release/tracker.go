@@ -12,6 +12,8 @@ const (
 	maxTracked = 256
 	// keepReplacedFor is how long a replaced release is kept, for the replies that are still on their way.
 	keepReplacedFor = 10 * time.Second
+	// maxTickGap is the longest time between two ticks of a running server. A longer gap means that the server was paused.
+	maxTickGap = time.Second
 )
 
 // Tracker holds the roster, and judges each open release as its evidence
@@ -25,6 +27,7 @@ type Tracker struct {
 	wake      chan struct{}
 	stopped   bool
 	lastEvent time.Time // When the roster or any stream last changed.
+	lastTick  time.Time
 
 	capacity       int // The most nodes that the roster holds.
 	connected      int // The nodes that have an open stream.
@@ -36,6 +39,7 @@ type Tracker struct {
 // The tracker calls check on a new goroutine for each target that has ACKed a release with further stages.
 func NewTracker(roster []Proxy, check func(*Check)) *Tracker {
 	t := &Tracker{nodes: map[string]*node{}, lastEvent: now(), capacity: MaxProxies, check: check, wake: make(chan struct{}, 1)}
+	t.lastTick = now()
 	for _, proxy := range roster {
 		t.nodes[proxy.ID] = &node{Proxy: proxy, since: now()}
 	}
@@ -123,15 +127,21 @@ func (t *Tracker) LastEvent() time.Time {
 }
 
 // Tick removes the proxies that have been disconnected for lostAfter, and times out the releases that are past their deadline.
+// Call it several times a second: a long gap is a pause of the server, in which no proxy could connect, and does not count for lostAfter.
 func (t *Tracker) Tick(lostAfter time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	at := now()
+	gap := at.Sub(t.lastTick)
+	t.lastTick = at
 	for id, n := range t.nodes {
 		if t.connected == len(t.nodes) {
 			break // No proxy is lost, so a large roster need not be scanned.
 		}
-		if len(n.streams) == 0 && at.Sub(n.since) >= lostAfter {
+		if gap > maxTickGap {
+			n.paused += min(gap, at.Sub(n.since))
+		}
+		if len(n.streams) == 0 && at.Sub(n.since)-n.paused >= lostAfter {
 			t.remove(id, fmt.Sprintf("it was disconnected for %s, and left the roster", lostAfter))
 		}
 	}
