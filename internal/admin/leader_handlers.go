@@ -96,6 +96,11 @@ func (l *Leader) checkup(c call, _ none) (api.Checkup, error) {
 func (l *Leader) getStatus(_ call, _ none) (api.Status, error) {
 	status, err := l.controller.Status.Get()
 	status.Version = l.options.Version
+	for _, own := range l.options.Certificates() {
+		if own.Problem != "" {
+			status.Certificates = append(status.Certificates, own)
+		}
+	}
 	return status, err
 }
 

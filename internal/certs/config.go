@@ -19,7 +19,8 @@ func (d Dir) Check(config *spec.Config) spec.Problems {
 }
 
 // LoadAll reads the files that a config names. Files that fail for any one of their uses count as failed, and not as loaded.
-func (d Dir) LoadAll(config *spec.Config) (loaded map[spec.Files]spec.PEM, failed map[spec.Files]error) {
+// So do files that must not replace what is in service; see [CheckRenewal].
+func (d Dir) LoadAll(config *spec.Config, inService map[spec.Files]spec.PEM) (loaded map[spec.Files]spec.PEM, failed map[spec.Files]error) {
 	loaded = map[spec.Files]spec.PEM{}
 	failed = map[spec.Files]error{}
 	for secret, result := range d.loadEach(config) {
@@ -30,6 +31,11 @@ func (d Dir) LoadAll(config *spec.Config) (loaded map[spec.Files]spec.PEM, faile
 		}
 	}
 
+	for files, content := range loaded {
+		if err := CheckRenewal(files, inService[files], content); err != nil {
+			failed[files] = err
+		}
+	}
 	for files := range failed {
 		delete(loaded, files)
 	}

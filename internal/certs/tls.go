@@ -2,6 +2,7 @@ package certs
 
 import (
 	"crypto/tls"
+	"encoding/pem"
 	"errors"
 	"sync"
 	"time"
@@ -80,9 +81,36 @@ func (p *reloadingPair) current() *tls.Certificate {
 
 	if time.Since(p.readAt) > reloadInterval {
 		p.readAt = time.Now()
-		if renewed, err := tls.LoadX509KeyPair(p.files.Cert, p.files.Key); err == nil {
-			p.lastGood = &renewed
+		if renewed, err := loadRenewal(p.files, p.lastGood); err == nil {
+			p.lastGood = renewed
 		}
 	}
 	return p.lastGood
+}
+
+// loadRenewal returns the pair in the files, or says why that pair must not replace the one in service.
+func loadRenewal(files spec.Files, inService *tls.Certificate) (*tls.Certificate, error) {
+	renewed, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+	if err != nil {
+		return nil, err
+	}
+	if err := CheckRenewal(files, encodeChain(inService), encodeChain(&renewed)); err != nil {
+		return nil, err
+	}
+	return &renewed, nil
+}
+
+func encodeChain(pair *tls.Certificate) (encoded spec.PEM) {
+	for _, der := range pair.Certificate {
+		encoded.Cert = append(encoded.Cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})...)
+	}
+	return encoded
+}
+
+// PortProblem says what is wrong with the files of one of our own ports, given the pair that the port serves, or returns nil.
+func PortProblem(files spec.Files, inService *tls.Certificate) error {
+	if _, err := loadRenewal(files, inService); err != nil {
+		return err
+	}
+	return CheckStarted(files, encodeChain(inService))
 }

@@ -18,7 +18,7 @@ import (
 const certificateInterval = time.Second
 
 // Certificates reads the certificate files that the config names, and serves renewed ones.
-// A file that is not usable keeps its last good content.
+// A file that is not usable keeps its last good content, and so does one whose new certificate is out of date.
 type Certificates struct {
 	writer *writer
 	dir    certs.Dir
@@ -43,6 +43,9 @@ func (c *Certificates) List(h *head.Head) []api.Certificate {
 		described := api.Certificate{File: secret.Cert, Problem: problems[secret.Cert]}
 		if content, served := h.Secrets[secret.Files]; served {
 			described.Expires = new(certs.Expiry(content))
+			if err := certs.CheckStarted(secret.Files, content); err != nil && described.Problem == "" {
+				described.Problem = err.Error()
+			}
 		}
 		byFile[secret.Cert] = described
 	}
@@ -72,7 +75,7 @@ func (c *Certificates) load(current *head.Head, config *spec.Config) (map[spec.F
 		}
 	}
 
-	loaded, failed := c.dir.LoadAll(config)
+	loaded, failed := c.dir.LoadAll(config, current.Secrets)
 	maps.Copy(secrets, loaded)
 	for files, err := range failed {
 		lastGood, known := current.Secrets[files]
@@ -86,7 +89,7 @@ func (c *Certificates) load(current *head.Head, config *spec.Config) (map[spec.F
 
 // reload returns a head's secrets as they are on disk now.
 func (c *Certificates) reload(h *head.Head) map[spec.Files]spec.PEM {
-	loaded, failed := c.dir.LoadAll(h.Config)
+	loaded, failed := c.dir.LoadAll(h.Config, h.Secrets)
 
 	known := c.currentProblems()
 	problems := map[string]string{}

@@ -9,6 +9,8 @@ import (
 
 	"example.com/controlplane/internal/access"
 	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/certs"
+	"example.com/controlplane/internal/spec"
 )
 
 // ports are opened only once there is something to serve, so that until then a client goes on to another replica.
@@ -54,14 +56,23 @@ func (o Options) checkPorts(keyring *access.Keyring) error {
 // ownCertificates returns a function that lists the certificates which the ports are serving.
 func (o Options) ownCertificates(apiTLS, xdsTLS *tls.Config) func() []api.Certificate {
 	return func() (all []api.Certificate) {
-		for file, config := range map[string]*tls.Config{o.HTTPTLS.Cert: apiTLS, o.XDSTLS.Cert: xdsTLS} {
-			if config != nil {
-				pair, _ := config.GetCertificate(nil) // If the files are bad, this is the last good pair.
-				all = append(all, api.Certificate{File: file, Expires: &pair.Leaf.NotAfter})
-			}
+		if apiTLS != nil {
+			all = append(all, describeCertificate(o.HTTPTLS, apiTLS))
+		}
+		if xdsTLS != nil && o.XDSTLS != o.HTTPTLS {
+			all = append(all, describeCertificate(o.XDSTLS, xdsTLS))
 		}
 		return all
 	}
+}
+
+func describeCertificate(files spec.Files, config *tls.Config) api.Certificate {
+	pair, _ := config.GetCertificate(nil) // If the files are bad, this is the last good pair.
+	described := api.Certificate{File: files.Cert, Expires: &pair.Leaf.NotAfter}
+	if err := certs.PortProblem(files, pair); err != nil {
+		described.Problem = err.Error()
+	}
+	return described
 }
 
 // Listen takes a port, or says what to do about it. The flag is the one that chooses another.

@@ -24,12 +24,32 @@ type Pair struct {
 
 // NewCA returns a root.
 func NewCA(t testing.TB) Pair {
-	return create(t, &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}, nil)
+	return NewCAFor(t, time.Time{}, time.Time{})
+}
+
+// NewCAFor returns a root that is valid between two times. With zero times it lasts as long as what [Pair.Issue] signs.
+func NewCAFor(t testing.TB, notBefore, notAfter time.Time) Pair {
+	return create(t, &x509.Certificate{
+		Subject:               pkix.Name{CommonName: rand.Text()},
+		NotBefore:             notBefore,
+		NotAfter:              notAfter,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
+	}, nil)
 }
 
 // Issue signs a certificate for 127.0.0.1 and the names, which are also its OU. It lasts 30 days and an hour.
 func (ca Pair) Issue(t testing.TB, names ...string) Pair {
 	return create(t, &x509.Certificate{Subject: pkix.Name{OrganizationalUnit: names}, DNSNames: names, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}, &ca)
+}
+
+// IssueFor signs a certificate for 127.0.0.1 and the name, which is valid between two times.
+func (ca Pair) IssueFor(t testing.TB, name string, notBefore, notAfter time.Time) Pair {
+	template := &x509.Certificate{DNSNames: []string{name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	template.NotBefore = notBefore
+	template.NotAfter = notAfter
+	return create(t, template, &ca)
 }
 
 // Trusted returns a client's config that trusts this root alone.
@@ -42,7 +62,10 @@ func (ca Pair) Trusted() *tls.Config {
 func create(t testing.TB, template *x509.Certificate, ca *Pair) (pair Pair) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add((30*24+1)*time.Hour)
+	if template.NotAfter.IsZero() {
+		template.NotBefore = time.Now().Add(-time.Hour)
+		template.NotAfter = time.Now().Add((30*24 + 1) * time.Hour)
+	}
 	parent, signer := template, any(key)
 	if ca != nil {
 		parent, signer = ca.Leaf, ca.PrivateKey
