@@ -7,7 +7,6 @@ import (
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	upstreamv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
-	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -36,18 +35,18 @@ func (b *builder) cluster(name string, backend spec.Backend) Resource {
 	service := b.config.Services[name]
 	cluster := edsCluster(service, backend)
 	cluster.ConnectTimeout = durationpb.New(3 * time.Second)
-	cluster.OutlierDetection = outlierDetection()
+	cluster.OutlierDetection = outlierDetection(service)
 
-	// An ACK should mean that the endpoints are in force: no panic mode, no
-	// delay to merge updates, no removed host kept on for its health.
+	// An ACK should mean that the endpoints are in force:
+	// no delay to merge updates, no removed host kept on for its health.
 	cluster.CommonLbConfig = &clusterv3.Cluster_CommonLbConfig{
-		HealthyPanicThreshold: &typev3.Percent{},
+		HealthyPanicThreshold: panicThreshold(service),
 		UpdateMergeWindow:     durationpb.New(0),
 	}
 	cluster.IgnoreHealthOnHostRemoval = true
 
 	if service.CheckedBy(spec.ByProxy) {
-		cluster.HealthChecks = []*corev3.HealthCheck{healthCheck(service)}
+		b.addHealthCheck(cluster, service)
 	}
 	if service.Protocol != spec.HTTP {
 		cluster.TypedExtensionProtocolOptions = b.http2Options(&corev3.Http2ProtocolOptions{})

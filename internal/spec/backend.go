@@ -76,6 +76,10 @@ type Health struct {
 	Startup   Duration `json:"startup,omitempty" doc:"How long a new instance counts as starting, and is checked more often. Default: 30s."`
 	LivePath  string   `json:"live_path,omitempty" doc:"An HTTP check of whether it is alive. It is reported, and moves no traffic."`
 	By        Checker  `json:"by,omitempty" enum:"controlplane,proxy" doc:"Who runs the checks. Default: controlplane."`
+
+	Host    string            `json:"host,omitempty" doc:"The Host of a check, with or without a port. Default: from the service's hosts."`
+	Headers map[string]string `json:"headers,omitempty" doc:"Headers to send, by name; an empty value sends none. Edition 2 adds those that a proxy would."`
+	TLS     *bool             `json:"tls,omitempty" doc:"Whether a check uses TLS. Default: true with upstream_tls."`
 }
 
 // Checker is who runs health checks.
@@ -104,6 +108,14 @@ func (c *Config) HasProxyChecks() bool {
 func (s Service) ChecksOverHTTP2() bool {
 	onHTTP2Port := s.Protocol != HTTP && s.Health.Port == 0
 	return s.Health.GRPC || onHTTP2Port
+}
+
+// ChecksOverTLS reports whether the health checks use TLS.
+func (s Service) ChecksOverTLS() bool {
+	if s.Health.TLS != nil {
+		return *s.Health.TLS
+	}
+	return s.UpstreamTLS != nil
 }
 
 // Fixed reports whether a backend's endpoints follow from the config alone.

@@ -21,6 +21,18 @@ var editionDefaults = []editionDefault{
 			setDefault(&s.Verify.Before, true)
 		}
 	}},
+	// health.host
+	{since: 2, service: func(_ *Config, s *Service) {
+		if s.Health != nil && s.Health.Host == "" {
+			s.Health.Host = s.usersHost()
+		}
+	}},
+	// health.headers
+	{since: 2, service: func(c *Config, s *Service) {
+		if s.Health != nil {
+			s.Health.addHeaders(c.forwardedHeaders(*s))
+		}
+	}},
 }
 
 // fillEditionDefaults writes the edition's defaults as explicit keys, so that no later code needs to know the edition.

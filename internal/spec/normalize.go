@@ -131,6 +131,8 @@ func (h *Health) normalize(protocol Protocol) {
 		h.TCP = protocol != GRPC
 	}
 
+	h.Host = strings.ToLower(h.Host)
+	h.Headers = normalHeaders(h.Headers)
 	h.By = cmp.Or(Checker(strings.ToLower(string(h.By))), ByControlPlane)
 	h.Interval = cmp.Or(h.Interval, Duration(2*time.Second))
 	h.Timeout = cmp.Or(h.Timeout, Duration(2*time.Second))

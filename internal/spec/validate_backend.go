@@ -135,6 +135,8 @@ func (v *validator) health(field string, h Health, protocol Protocol) {
 	}
 	v.healthPath(field+".path", h.Path)
 	v.healthPath(field+".live_path", h.LivePath)
+	v.healthHost(field+".host", h.Host)
+	v.requestHeaders(field+".headers", h.Headers)
 	if h.Port > 65535 {
 		v.Addf(field+".port", "must be at most 65535")
 	}
@@ -146,6 +148,28 @@ func (v *validator) health(field string, h Health, protocol Protocol) {
 	}
 	if h.By == ByProxy && h.GRPC && protocol == HTTP {
 		v.Addf(field+".grpc", "a proxy's gRPC check needs the protocol grpc or http2")
+	}
+}
+
+func (v *validator) healthHost(field, text string) {
+	if text == "" {
+		return
+	}
+
+	host := text
+	if name, port, err := net.SplitHostPort(text); err == nil {
+		if _, err := strconv.ParseUint(port, 10, 16); err == nil {
+			host = name
+		}
+	} else if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
+		host = text[1 : len(text)-1]
+	}
+
+	ip, err := netip.ParseAddr(host)
+	isIP := err == nil && ip.Zone() == "" && ip.Is6() == strings.HasPrefix(text, "[")
+	isName := hostPattern.MatchString(host) && !strings.ContainsAny(text, "*[")
+	if !isIP && !isName {
+		v.Addf(field, "%q is not a host like example.com or example.com:8080, in ASCII and with no scheme or wildcard", text)
 	}
 }
 

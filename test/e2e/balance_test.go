@@ -97,7 +97,7 @@ func TestAnInstanceThatFailsRequestsIsEjected(t *testing.T) {
 	s, all := withTen(t, "")
 	all[0].stop()
 	all[1].status.Store(500)
-	s.spread(100)
+	s.spread(300)
 	counts := s.spread(90)
 	assert.Len(t, counts, 9)
 	assert.Equal(t, 10, counts["error: 500 i1"], "the application's own errors eject nothing")

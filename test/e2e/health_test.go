@@ -72,16 +72,24 @@ func TestFieldARefusalSaysWhatTheCheckGot(t *testing.T) {
 		"the backend answered 301": func(b *backend) { b.ready.Store(301) },
 		"the backend answered 500": func(b *backend) { b.ready.Store(500) },
 	} {
-		t.Run(got, func(t *testing.T) {
-			s, _ := running(t, book+checked("path: /ready"), "a")
-			s.awaitReady("green", 1)
-			breakIt(s.green)
-			s.awaitReady("green", 0)
-			refusal := s.run(3, "switch green")
-			assert.Contains(t, refusal, s.expand("$green: GET http://$green/ready"))
-			assert.Contains(t, refusal, got)
-			assert.Equal(t, "blue", s.live())
-		})
+		for _, by := range []string{"controlplane", "proxy"} {
+			t.Run(by+"/"+got, func(t *testing.T) {
+				s, _ := running(t, book+checked("path: /ready, by: "+by), "a")
+				s.awaitReady("green", 1)
+				breakIt(s.green)
+				s.awaitReady("green", 0)
+
+				refusal := s.run(3, "switch green")
+				assert.Contains(t, refusal, "green of book has no ready instance")
+				if by == "proxy" { // Envoy's admin does not say what its check got.
+					assert.Contains(t, refusal, s.expand("($green: it fails the health check of the proxy a)"))
+				} else {
+					assert.Contains(t, refusal, s.expand("$green: GET http://$green/ready"))
+					assert.Contains(t, refusal, got)
+				}
+				assert.Equal(t, "blue", s.live())
+			})
+		}
 	}
 }
 
@@ -94,6 +102,7 @@ func TestFieldUnreadyInstancesGetNothing(t *testing.T) {
 			e := s.fleet("a")[0]
 			s.awaitAnswers("i0", "i1", "i2", "i3")
 			routes := e.stat("rds.*update_success|cds.update_success")
+			check := s.load("http://$main/", nil)
 			for _, b := range all[1:] {
 				b.ready.Store(503)
 			}
@@ -104,6 +113,7 @@ func TestFieldUnreadyInstancesGetNothing(t *testing.T) {
 
 			all[3].ready.Store(200)
 			s.awaitAnswers("i0", "i3")
+			check()
 			assert.Equal(t, routes, e.stat("rds.*update_success|cds.update_success"), "endpoints travel alone")
 			assert.Equal(t, "v1", s.ok("GET /releases/latest").Version)
 		})

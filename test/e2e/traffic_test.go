@@ -77,10 +77,19 @@ func (s *site) backend(name string, config *tls.Config) *backend {
 
 func (b *backend) stop() { _ = b.server.Close() }
 
+// hangUp is the message that makes a backend close its WebSocket.
+const hangUp = "hang up"
+
 func answerWith(name string, w http.ResponseWriter, r *http.Request) {
 	conn, err := websocket.Accept(w, r, nil)
 	for err == nil {
-		if _, _, err = conn.Read(r.Context()); err == nil {
+		var message []byte
+		_, message, err = conn.Read(r.Context())
+		if string(message) == hangUp {
+			_ = conn.Close(websocket.StatusNormalClosure, "")
+			return
+		}
+		if err == nil {
 			err = conn.Write(r.Context(), websocket.MessageText, []byte(name))
 		}
 	}
