@@ -23,6 +23,8 @@ func (t target) parse(text string) error {
 	switch {
 	case value.Type() == reflect.TypeFor[spec.Duration]():
 		parsed, err = parseDuration(text)
+	case value.Type() == reflect.TypeFor[spec.Increase]():
+		parsed, err = spec.ParseIncrease(text)
 	case value.Kind() == reflect.String:
 		parsed, err = parseText(text, t.choices)
 	case value.Kind() == reflect.Bool:

@@ -37,6 +37,7 @@ type Service struct {
 	Name            string                  `json:"name"`
 	Live            string                  `json:"live"`
 	Idle            string                  `json:"idle"`
+	IdleProblem     string                  `json:"idle_problem,omitempty" doc:"Why nothing may be deployed to the idle backend now."`
 	Weights         spec.Weights            `json:"weights"`
 	GroupWeights    map[string]spec.Weights `json:"group_weights,omitempty" doc:"Those of the proxy groups that a rollout's waves have set apart."`
 	Rollout         *rollout.Rollout        `json:"rollout,omitempty" doc:"Its open rollout or watch."`

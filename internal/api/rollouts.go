@@ -102,15 +102,16 @@ type NodeTraffic struct {
 	Problem  string             `json:"problem,omitempty" doc:"Why it is unknown."`
 }
 
-// Figures is the metrics of one backend. Each try of a request counts.
+// Figures is the metrics of one backend. Each try of a request counts, and probes do not.
 type Figures struct {
-	Requests  int64         `json:"requests"`
-	PerSecond float64       `json:"per_second"`
-	Errors    int64         `json:"errors" doc:"A 5xx, a failing gRPC status, or a try that had to be repeated."`
-	Cut       int64         `json:"cut" doc:"Reset, timed out, given up on or hanging. It overlaps with errors."`
-	Open      int64         `json:"open" doc:"Requests and streams in the last sample."`
-	P50       spec.Duration `json:"p50,omitempty" doc:"The top of the histogram's bucket."`
-	P99       spec.Duration `json:"p99,omitempty"`
+	Requests     int64         `json:"requests"`
+	PerSecond    float64       `json:"per_second"`
+	Errors       int64         `json:"errors" doc:"A 5xx, a failing gRPC status, or a try that had to be repeated."`
+	ClientErrors int64         `json:"client_errors" doc:"A 4xx."`
+	Cut          int64         `json:"cut" doc:"Reset, timed out, given up on or hanging. It overlaps with errors."`
+	Open         int64         `json:"open" doc:"Requests and streams in the last sample."`
+	P50          spec.Duration `json:"p50,omitempty" doc:"The top of the histogram's bucket."`
+	P99          spec.Duration `json:"p99,omitempty"`
 }
 
 // Unreached returns the problem of a wait for a rollout that is not in the wanted phase.
@@ -118,12 +119,14 @@ func Unreached(r rollout.Rollout) *Problem {
 	var problem *Problem
 	switch r.Phase {
 	case rollout.RolledBack:
-		problem = RolloutFailed.Errorf("%s of %s was rolled back by %s, which is proven: %s", r.Backend, r.Service, r.Release(), r.Reason)
+		problem = RolloutFailed.Errorf("%s of %s was rolled back by %s, which is proven: %s", r.Backend, r.Service, r.Release(), r.Explain())
 	case rollout.Failed:
-		problem = RolloutFailed.Errorf("the %s of %s in %s failed: %s", r.Kind, r.Backend, r.Service, r.Reason)
+		problem = RolloutFailed.Errorf("the %s of %s in %s failed: %s", r.Kind, r.Backend, r.Service, r.Explain())
+	case rollout.RollingBack:
+		problem = WaitRanOut.Errorf("the wait ran out while %s of %s is being rolled back: %s", r.Backend, r.Service, r.Explain())
 	default:
 		problem = WaitRanOut.Errorf("the wait ran out, and the %s of %s goes on at %d%%; it is %s: %s",
-			r.Kind, r.Backend, r.Weight, r.Phase, r.Reason)
+			r.Kind, r.Backend, r.Weight, r.Phase, r.Explain())
 	}
 	problem.Rollout = &r
 	return problem

@@ -94,8 +94,10 @@ func startCommand() *cobra.Command {
 func guardFlags(cmd *cobra.Command) func() (*spec.Guard, error) {
 	var guard spec.Guard
 	flags := cmd.Flags()
-	guarded := flags.Bool("guard", false, "guard it even if the service has no guard; each of the four limits implies this")
+	guarded := flags.Bool("guard", false, "guard it even if the service has no guard; each of the limits implies this")
 	rate := flags.String("max-error-rate", "", "the `SHARE` of requests that may fail, like 0.01 or 1% (default: the service's, or 1%)")
+	increase := flags.String("max-4xx-increase", "",
+		"the `SHARE` by which 4xx may exceed the old side's, like 5%, or off (default: the service's; 5% in edition 2)")
 	flags.DurationVar((*time.Duration)(&guard.MaxP99), "max-p99", 0, "the time that 99% of requests must finish in")
 	flags.IntVar(&guard.MinRequests, "min-requests", 0, "how many requests a step must see to pass (default: the service's, or 100)")
 	flags.DurationVar((*time.Duration)(&guard.HangAfter), "hang-after", 0,
@@ -108,6 +110,13 @@ func guardFlags(cmd *cobra.Command) func() (*spec.Guard, error) {
 				return nil, api.BadRequest.Errorf("--max-error-rate: %v", err)
 			}
 			guard.MaxErrorRate = maxErrorRate
+		}
+		if *increase != "" {
+			max4xxIncrease, err := spec.ParseIncrease(*increase)
+			if err != nil {
+				return nil, api.BadRequest.Errorf("--max-4xx-increase: %v", err)
+			}
+			guard.Max4xxIncrease = max4xxIncrease
 		}
 		if !*guarded && guard == (spec.Guard{}) {
 			return nil, nil
@@ -188,8 +197,10 @@ func (s session) followRollout(first func() (rollout.Rollout, error), timeout ti
 		return s.show(r, func() { s.rollout(r) })
 	}
 	if !s.asJSON {
-		withoutReason := r.Enter(r.Phase, "") // The error gives the reason.
-		_ = s.show(nil, func() { s.rollout(withoutReason) })
+		unexplained := r // The error gives the reason, and says where the traffic is.
+		unexplained.Reason = ""
+		unexplained.Traffic = ""
+		_ = s.show(nil, func() { s.rollout(unexplained) })
 	}
 	return api.Unreached(r)
 }

@@ -12,7 +12,7 @@ func (p *progress) rollout(r rollout.Rollout) {
 	var view output
 	view.rollout(r)
 	if !p.draw(view.text.String()) {
-		p.log(headline(r), headline(r)+": "+r.Reason)
+		p.log(headline(r), headline(r)+": "+r.Explain())
 	}
 }
 
@@ -31,6 +31,9 @@ func (o *output) rollout(r rollout.Rollout) {
 	if r.Reason != "" {
 		o.linef("  %s", r.Reason)
 	}
+	if r.Traffic != "" {
+		o.linef("  traffic: %s", r.Traffic)
+	}
 	o.linef("  steps: %s, with %s of bake time each", formatSteps(r), r.Bake)
 	if len(r.Waves) > 0 {
 		o.linef("  waves: %s", strings.Join(r.Waves, ", "))
@@ -48,7 +51,7 @@ func (o *output) rollout(r rollout.Rollout) {
 	if r.Guard == nil {
 		return
 	}
-	table(o, "THIS_STEP REQUESTS ERRORS CUT SLOW", []string{r.Backend, r.From}, func(backend string) []string {
+	table(o, "THIS_STEP REQUESTS ERRORS 4XX CUT SLOW", []string{r.Backend, r.From}, func(backend string) []string {
 		side := r.Canary
 		if backend == r.From {
 			side = r.Live
@@ -57,13 +60,13 @@ func (o *output) rollout(r rollout.Rollout) {
 		if r.Guard.MaxP99 > 0 {
 			slow = fmt.Sprint(side.Slow)
 		}
-		return []string{backend, fmt.Sprint(side.Requests), fmt.Sprint(side.Errors), fmt.Sprint(side.Cut), slow}
+		return []string{backend, fmt.Sprint(side.Requests), fmt.Sprint(side.Errors), fmt.Sprint(side.ClientErrors), fmt.Sprint(side.Cut), slow}
 	})
 }
 
 // formatSteps lists the steps, with the current step in brackets.
 func formatSteps(r rollout.Rollout) string {
-	hasCurrent := r.Phase != rollout.Done && r.Phase != rollout.DryRun
+	hasCurrent := r.Phase.Underway()
 	steps := make([]string, len(r.Steps))
 	for i, weight := range r.Steps {
 		steps[i] = fmt.Sprint(weight, "%")

@@ -47,7 +47,7 @@ func (o *output) status(status api.Status) {
 	table(o, "SERVICE LIVE IDLE MOVED_IN CAN_ROLL_BACK", status.Services, serviceRow)
 	for _, service := range status.Services {
 		if r := service.Rollout; r != nil {
-			o.linef("%s: %s", headline(*r), r.Reason)
+			o.linef("%s: %s", headline(*r), r.Explain())
 		}
 		o.staleness(service)
 	}

@@ -47,14 +47,21 @@ func ifLiveFlag(cmd *cobra.Command) *string {
 }
 
 func liveCommand() *cobra.Command {
-	return backendCommand("live", "Print the backend that has the traffic", func(service api.Service) string { return service.Live })
+	return backendCommand("live", "Print the backend that has the traffic", func(service api.Service) (string, error) {
+		return service.Live, nil
+	})
 }
 
 func idleCommand() *cobra.Command {
-	return backendCommand("idle", "Print the backend to deploy to next", func(service api.Service) string { return service.Idle })
+	return backendCommand("idle", "Print the backend to deploy to next", func(service api.Service) (string, error) {
+		if service.IdleProblem != "" {
+			return "", api.Conflict.Errorf("%s of %s is not idle: %s", service.Idle, service.Name, service.IdleProblem)
+		}
+		return service.Idle, nil
+	})
 }
 
-func backendCommand(name, short string, backendOf func(api.Service) string) *cobra.Command {
+func backendCommand(name, short string, backendOf func(api.Service) (string, error)) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     name + " [SERVICE]",
 		Short:   short,
@@ -67,6 +74,10 @@ func backendCommand(name, short string, backendOf func(api.Service) string) *cob
 		if err != nil {
 			return err
 		}
-		return s.show(service, func() { s.linef("%s", backendOf(service)) })
+		backend, err := backendOf(service)
+		if err != nil {
+			return err
+		}
+		return s.show(service, func() { s.linef("%s", backend) })
 	})
 }

@@ -34,7 +34,7 @@ func trafficCommand() *cobra.Command {
 }
 
 func (o *output) traffic(t api.Traffic) {
-	table(o, "BACKEND PER_SECOND REQUESTS ERRORS CUT OPEN P50 P99", spec.Names(t.Backends), func(backend string) []string {
+	table(o, "BACKEND PER_SECOND REQUESTS ERRORS 4XX CUT OPEN P50 P99", spec.Names(t.Backends), func(backend string) []string {
 		return trafficRow(backend, t.Backends[backend])
 	})
 	for _, node := range t.Nodes {
@@ -48,13 +48,14 @@ func (o *output) traffic(t api.Traffic) {
 
 func trafficRow(backend string, metrics *api.Figures) []string {
 	if metrics == nil {
-		return []string{backend, "unknown", "", "", "", "", "", ""}
+		return []string{backend, "unknown", "", "", "", "", "", "", ""}
 	}
 	return []string{
 		backend,
 		fmt.Sprintf("%.1f", metrics.PerSecond),
 		fmt.Sprint(metrics.Requests),
 		fmt.Sprint(metrics.Errors),
+		fmt.Sprint(metrics.ClientErrors),
 		fmt.Sprint(metrics.Cut),
 		fmt.Sprint(metrics.Open),
 		upperBound(metrics.P50),

@@ -93,10 +93,16 @@ func (dr *rolloutDriver) decide(observed *head.Head, open *rollout.Rollout) *rol
 	d := &rolloutDecision{before: open, at: time.Now()}
 	d.observation, d.sample = dr.observe(observed, *open, d.at)
 	d.after, d.action = rollout.Next(*open, d.observation, d.at)
+
+	if movedLast(observed, *open) {
+		d.after = d.after.Locate(observed.Traffic[open.Service], d.observation.Proof, d.observation.Gap)
+	} else {
+		d.after.Traffic = "" // An apply has removed the service.
+	}
 	return d
 }
 
-// publish makes the release that a decision asks for. If that fails, the same metrics decide again in the next round.
+// publish makes the change that a decision asks for. If that fails, the same metrics decide again in the next round.
 func (dr *rolloutDriver) publish(d *rolloutDecision) error {
 	holds := false
 	err := dr.releaser.writer.write(func(current *head.Head) (*change, error) {
@@ -106,6 +112,8 @@ func (dr *rolloutDriver) publish(d *rolloutDecision) error {
 			return nil, nil
 		case d.action == rollout.Advance:
 			return dr.advance(current, d.after)
+		case d.action == rollout.MarkFailed:
+			return markFailed(current, d.after), nil
 		}
 		return dr.rollBack(current, d.after)
 	})
@@ -144,6 +152,17 @@ func (dr *rolloutDriver) rollBack(current *head.Head, r rollout.Rollout) (*chang
 		return nil, err
 	}
 	return dr.releaser.toChange(d)
+}
+
+// markFailed ends a rollout whose backend has failed and keeps its traffic. If that backend is live, it is marked,
+// so that no later rollback takes it for a good one. In a split the old backend is live, and has not failed.
+func markFailed(current *head.Head, r rollout.Rollout) *change {
+	c := &change{next: current.Copy()}
+	if current.Traffic[r.Service].Split == nil {
+		c.next.Traffic = c.next.State().MarkBad(r.Service).Traffic
+	}
+	c.setRollout(r)
+	return c
 }
 
 // saveProgress stores the decisions that publish nothing, in one commit.

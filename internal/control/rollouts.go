@@ -87,7 +87,7 @@ func (ro *Rollouts) newPlan(current *head.Head, service string, p api.StartRollo
 		Bake:     *cmp.Or(p.Bake, new(spec.Duration(rollout.DefaultBake))),
 		PauseAt:  p.PauseAt,
 		Waves:    p.Waves,
-		Guard:    guardFor(current.Config.Services[service], p.Guard),
+		Guard:    guardFor(current.Config, service, p.Guard),
 		Deadline: cmp.Or(p.Deadline, spec.Duration(api.DefaultDeadline)),
 		Hold:     p.OnFailure == release.Hold,
 		Force:    p.Force,
@@ -109,12 +109,12 @@ func (ro *Rollouts) newPlan(current *head.Head, service string, p api.StartRollo
 }
 
 // guardFor lays the guard of a call over the service's own. It returns nil if there is neither.
-func guardFor(service spec.Service, asked *spec.Guard) *spec.Guard {
-	if asked == nil && service.Guard == nil {
+func guardFor(config *spec.Config, service string, asked *spec.Guard) *spec.Guard {
+	own := config.Services[service].Guard
+	if asked == nil && own == nil {
 		return nil
 	}
-	base := *cmp.Or(service.Guard, &spec.DefaultGuard)
-	guard := cmp.Or(asked, service.Guard).Or(base)
+	guard := cmp.Or(asked, own).Or(config.GuardDefaults(service))
 	guard.Watch = 0 // Only a plain switch is watched.
 	return &guard
 }

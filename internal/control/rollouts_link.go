@@ -27,7 +27,7 @@ func linkRollouts(c *change, db *history.History) error {
 			return err
 		}
 		if interrupted.Phase.Final() {
-			c.setRollout(interrupted)
+			c.setRollout(interrupted.Overtaken(d.Version, d.next.Traffic[service]))
 		} else {
 			d.rollout = &interrupted // The release is its rollback.
 		}
@@ -35,7 +35,8 @@ func linkRollouts(c *change, db *history.History) error {
 
 	if d.rollout != nil {
 		d.Rollout = d.rollout.ID
-		c.setRollout(d.rollout.Made(d.Version))
+		made := d.rollout.Made(d.Version)
+		c.setRollout(made.Locate(d.next.Traffic[made.Service], rollout.Unproven, ""))
 	}
 	return nil
 }

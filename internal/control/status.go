@@ -69,12 +69,13 @@ func (s *Status) describeAll(h *head.Head, names []string) []api.Service {
 func (s *Status) describe(h *head.Head, name string) api.Service {
 	state, traffic := h.State(), h.Traffic[name]
 	service := api.Service{
-		Name:     name,
-		Live:     state.Live(name),
-		Idle:     state.Idle(name),
-		Weights:  spec.Weights{},
-		Rollout:  h.Rollouts[name],
-		Backends: s.fleet.Gate.Backends(h, name),
+		Name:        name,
+		Live:        state.Live(name),
+		Idle:        state.Idle(name),
+		IdleProblem: whyNotIdle(h, name),
+		Weights:     spec.Weights{},
+		Rollout:     h.Rollouts[name],
+		Backends:    s.fleet.Gate.Backends(h, name),
 	}
 	if traffic.MovedIn > 0 {
 		service.MovedIn = release.Version(traffic.MovedIn)

@@ -18,6 +18,28 @@ type RolloutSample struct {
 	firstAt      time.Time // When the rollout's first sample was taken.
 }
 
+// since returns what a node has counted for each side since an earlier sample.
+// It leaves out a sample that spans the rollout's start, which could hold the errors of an earlier try.
+func (s RolloutSample) since(before RolloutSample, node verify.Node, start time.Time) (canary, live spec.Metrics) {
+	spansStart := slices.ContainsFunc(before.canary[node], func(source verify.Source) bool { return source.At.Before(start) })
+	if spansStart {
+		return canary, live
+	}
+
+	canary, _ = s.canary.Since(before.canary, node)
+	live, _ = s.live.Since(before.live, node)
+	return canary, live
+}
+
+// liveLifetime returns what a node has counted for the old backend since the node started.
+func (s RolloutSample) liveLifetime(node verify.Node) spec.Metrics {
+	var sum spec.Metrics
+	for _, source := range s.live[node] {
+		sum.Add(source.Lifetime, 1)
+	}
+	return sum
+}
+
 // SampleRollout reads a rollout's two sides, and keeps them measured for a while.
 func (m *Metrics) SampleRollout(h *head.Head, r rollout.Rollout) RolloutSample {
 	guard := cmp.Or(r.Guard, &spec.DefaultGuard)
@@ -25,7 +47,7 @@ func (m *Metrics) SampleRollout(h *head.Head, r rollout.Rollout) RolloutSample {
 	return RolloutSample{canary: readings[0], live: readings[1]}
 }
 
-// ObserveRollout adds to an observation what the current wave's Envoys have reported since an earlier sample.
+// ObserveRollout adds to an observation what the Envoys that have the canary have reported since an earlier sample.
 // It returns the sample to pass next time.
 func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before RolloutSample, now time.Time, o *rollout.Observation) RolloutSample {
 	sample := m.SampleRollout(h, r)
@@ -36,27 +58,31 @@ func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before Rollout
 	}
 	o.Warming = now.Sub(sample.firstAt) < warmUp
 	o.Through = now
+	o.Groups = map[string]rollout.GroupObservation{}
 
 	var liveLifetime spec.Metrics
 	inWave := 0
 	for _, member := range m.roster.Serving(h, r.Service) {
 		node := nodeOf(member)
-		for _, source := range sample.live[node] {
-			liveLifetime.Add(source.Lifetime, 1)
-		}
-		if member.Client || !r.Covers(member.Group) {
+		lifetime := sample.liveLifetime(node)
+		liveLifetime.Add(lifetime, 1)
+		if member.Client || r.WeightIn(member.Group) == 0 {
 			continue
 		}
-		inWave++
 
-		// A sample that spans the rollout's start could hold the errors of an earlier try.
-		spansStart := slices.ContainsFunc(before.canary[node], func(s verify.Source) bool { return s.At.Before(r.CreatedAt) })
-		if !spansStart {
-			canary, _ := sample.canary.Since(before.canary, node)
-			live, _ := sample.live.Since(before.live, node)
+		canary, live := sample.since(before, node, r.CreatedAt)
+		group := o.Groups[member.Group]
+		group.Canary.Add(canary, 1)
+		group.Live.Add(live, 1)
+		group.LiveLifetime.Add(lifetime, 1)
+		o.Groups[member.Group] = group
+
+		if r.Covers(member.Group) {
+			inWave++
 			o.Canary.Add(canary, 1)
 			o.Live.Add(live, 1)
 		}
+
 		if why := whyUnmeasured(member, sample.canary); why != "" && o.Blind == "" {
 			o.Blind = fmt.Sprintf("the proxy %s %s", member.ID, why)
 		}

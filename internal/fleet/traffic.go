@@ -101,12 +101,13 @@ func (s *trafficSum) add(first, last verify.Readings, node verify.Node) {
 
 func (s *trafficSum) figures() api.Figures {
 	return api.Figures{
-		Requests:  s.Requests,
-		PerSecond: s.perSecond,
-		Errors:    s.Errors,
-		Cut:       s.Cut,
-		Open:      s.open,
-		P50:       spec.Duration(s.Latency.Percentile(50)),
-		P99:       spec.Duration(s.Latency.Percentile(99)),
+		Requests:     s.Requests,
+		PerSecond:    s.perSecond,
+		Errors:       s.Errors,
+		ClientErrors: s.ClientErrors,
+		Cut:          s.Cut,
+		Open:         s.open,
+		P50:          spec.Duration(s.Latency.Percentile(50)),
+		P99:          spec.Duration(s.Latency.Percentile(99)),
 	}
 }

@@ -10,6 +10,10 @@ const (
 	passThreshold = 100
 	// maxRatio lets the evidence of an outage fade soon after the outage. Lowering a ratio keeps the inequality true.
 	maxRatio = failThreshold * failThreshold
+	// suspectThreshold is the odds at which one group keeps a step from passing.
+	suspectThreshold = 20
+	// maxTestable is the highest allowed rate that leaves room for a higher one.
+	maxTestable = 0.999
 )
 
 // alternatives are the higher rates that a test considers, as multiples of the odds of the allowed rate.
@@ -18,6 +22,8 @@ type alternatives [4]float64
 var (
 	overLimit     = alternatives{2, 5, 25, 500}
 	worseThanLive = alternatives{2, 5, 25, 1000}
+	// The usual share of 4xx can be large, and then a fault is a small multiple of it.
+	more4xx = alternatives{1.2, 2, 10, 500}
 )
 
 // evidence tests whether a rate is higher than allowed. It is a mixture over several higher rates,
@@ -29,7 +35,7 @@ type evidence struct {
 
 // add takes one observation, in which each outcome may be bad with at most the allowed chance.
 func (e *evidence) add(c count, allowed float64, factors alternatives) {
-	if c.total() == 0 {
+	if c.total() == 0 || allowed > maxTestable {
 		return
 	}
 
@@ -43,12 +49,14 @@ func (e *evidence) add(c count, allowed float64, factors alternatives) {
 }
 
 // sure reports whether the rate is surely higher than allowed.
-func (e *evidence) sure() bool {
+func (e *evidence) sure() bool { return e.odds() >= failThreshold }
+
+func (e *evidence) odds() float64 {
 	var sum float64
 	for _, ratio := range e.ratios {
 		sum += ratio
 	}
-	return sum/float64(len(e.ratios)) >= failThreshold
+	return sum / float64(len(e.ratios))
 }
 
 // forget drops the evidence so far. The number of observations stays, which keeps the inequality true.
@@ -61,6 +69,19 @@ type count struct{ bad, all int64 }
 func (c count) total() int64 { return max(c.all, c.bad) }
 
 func (c count) rate() float64 { return float64(c.bad) / float64(max(c.total(), 1)) }
+
+// highestRate is the highest true rate that could well have given the count: the top of Wilson's interval, at 1,000 to 1.
+func (c count) highestRate() float64 {
+	if c.total() == 0 {
+		return 1
+	}
+
+	const z = 3.09
+	n := float64(c.total())
+	rate := c.rate()
+	spread := z * math.Sqrt(rate*(1-rate)/n+z*z/(4*n*n))
+	return (rate + z*z/(2*n) + spread) / (1 + z*z/n)
+}
 
 // logLikelihoodRatio says how much better the chance p explains the count than the chance q does.
 func (c count) logLikelihoodRatio(p, q float64) float64 {
@@ -83,9 +104,9 @@ type check struct {
 }
 
 // add takes one observation. The canary's weight is from 0 to 1.
-func (c *check) add(canary, live count, limit, weight float64) {
-	c.canaryOver.add(canary, limit, overLimit)
-	c.liveOver.add(live, limit, overLimit)
+func (c *check) add(rule rule, canary, live count, weight float64) {
+	c.canaryOver.add(canary, rule.sureLimit, rule.over)
+	c.liveOver.add(live, rule.sureLimit, rule.over)
 	if weight >= 1 {
 		return
 	}
@@ -94,5 +115,5 @@ func (c *check) add(canary, live count, limit, weight float64) {
 	// With many, the counted share is better, because sticky users can move it away from the weight.
 	const priorRequests = 20
 	share := (float64(canary.all) + priorRequests*weight) / float64(canary.all+live.all+priorRequests)
-	c.canaryWorse.add(count{bad: canary.bad, all: canary.bad + live.bad}, share, worseThanLive)
+	c.canaryWorse.add(count{bad: canary.bad, all: canary.bad + live.bad}, share, rule.worse)
 }

@@ -1,25 +1,33 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 	"time"
 
 	"example.com/controlplane/internal/spec"
 )
 
-// Side is what one backend has served. Each try of a request counts.
+// Side is what one backend has served. Each try of a request counts, and probes do not.
 type Side struct {
-	Requests int64 `json:"requests" doc:"Answered, by the backend or by a proxy in its place."`
-	Errors   int64 `json:"errors" doc:"Of those: a 5xx, a failing gRPC status, or a try that had to be repeated."`
-	Started  int64 `json:"started" doc:"Sent to an instance."`
-	Cut      int64 `json:"cut" doc:"Of those: reset, timed out, given up on or hanging."`
-	Timed    int64 `json:"timed" doc:"Finished, and so in the latency histogram."`
-	Slow     int64 `json:"slow" doc:"Of those: over max_p99."`
+	Requests     int64 `json:"requests" doc:"Answered, by the backend or by a proxy in its place."`
+	Errors       int64 `json:"errors" doc:"Of those: a 5xx, a failing gRPC status, or a try that had to be repeated."`
+	ClientErrors int64 `json:"client_errors" doc:"Of the requests: a 4xx."`
+	Started      int64 `json:"started" doc:"Sent to an instance."`
+	Cut          int64 `json:"cut" doc:"Of those: reset, timed out, given up on or hanging."`
+	Timed        int64 `json:"timed" doc:"Finished, and so in the latency histogram."`
+	Slow         int64 `json:"slow" doc:"Of those: over max_p99."`
 }
 
 func sideOf(m spec.Metrics, maxP99 spec.Duration) Side {
-	side := Side{Requests: m.Requests, Errors: m.Errors, Started: m.Started, Cut: m.Cut, Timed: m.Latency.AtLeast(0)}
+	side := Side{
+		Requests:     m.Requests,
+		Errors:       m.Errors,
+		ClientErrors: m.ClientErrors,
+		Started:      m.Started,
+		Cut:          m.Cut,
+		Timed:        m.Latency.AtLeast(0),
+	}
 	if maxP99 > 0 {
 		side.Slow = m.Latency.AtLeast(time.Duration(maxP99))
 	}
@@ -29,6 +37,7 @@ func sideOf(m spec.Metrics, maxP99 spec.Duration) Side {
 func (s Side) plus(other Side) Side {
 	s.Requests += other.Requests
 	s.Errors += other.Errors
+	s.ClientErrors += other.ClientErrors
 	s.Started += other.Started
 	s.Cut += other.Cut
 	s.Timed += other.Timed
@@ -36,42 +45,12 @@ func (s Side) plus(other Side) Side {
 	return s
 }
 
-// checks has one check for each rule.
-type checks [3]check
+func (s Side) failed() count       { return count{bad: s.Errors, all: s.Requests} }
+func (s Side) clientErrors() count { return count{bad: s.ClientErrors, all: s.Requests} }
+func (s Side) cut() count          { return count{bad: s.Cut, all: s.Started} }
+func (s Side) slow() count         { return count{bad: s.Slow, all: s.Timed} }
 
-// rule is a limit on the share of requests that have one kind of bad outcome.
-type rule struct {
-	outcome string // In words, to follow "requests".
-	limit   float64
-	count   func(Side) count
-}
-
-// rulesOf returns a guard's rules. The rule for errors is the first.
-func rulesOf(g spec.Guard, usualCut float64) []rule {
-	failed := rule{
-		outcome: "failed",
-		limit:   g.MaxErrorRate,
-		count:   func(s Side) count { return count{bad: s.Errors, all: s.Requests} },
-	}
-	cut := rule{
-		outcome: "were cut short or hang",
-		// Some services see this all day, from clients that leave or from streams that the backend ends.
-		limit: max(g.MaxErrorRate, min(2*usualCut, 0.99)),
-		count: func(s Side) count { return count{bad: s.Cut, all: s.Started} },
-	}
-	if g.MaxP99 <= 0 {
-		return []rule{failed, cut}
-	}
-
-	slow := rule{
-		outcome: "took over " + g.MaxP99.String(),
-		limit:   0.01,
-		count:   func(s Side) count { return count{bad: s.Slow, all: s.Timed} },
-	}
-	return []rule{failed, cut, slow}
-}
-
-func (r rule) exceededBy(side Side) bool { return r.count(side).rate() > r.limit }
+const overLimitPrefix = "it is over the limit, but not yet surely at fault: "
 
 // verdict is the guard's judgement of a step so far.
 type verdict struct {
@@ -81,8 +60,7 @@ type verdict struct {
 	whyNotPassed   string
 }
 
-// judge adds an observation's metrics to the step's. The canary fails when it is surely over a limit
-// and, while the old backend has a share of the traffic, also surely worse than the old backend.
+// judge adds an observation's metrics to the step's. It judges the current wave as a whole, and then each group by itself.
 func (r *Rollout) judge(o Observation) verdict {
 	if r.Guard == nil {
 		return verdict{passed: true, summary: "no guard is set"}
@@ -93,23 +71,37 @@ func (r *Rollout) judge(o Observation) verdict {
 	r.Canary = r.Canary.plus(canary)
 	r.Live = r.Live.plus(live)
 
-	rules := rulesOf(*r.Guard, o.UsualCut)
-	for i, rule := range rules {
-		check := &r.checks[i]
-		check.add(rule.count(canary), rule.count(live), rule.limit, float64(r.Weight)/100)
+	rules := fixedRules(*r.Guard, o.UsualCut)
+	if r.Guard.Max4xxIncrease.IsLimit() && r.Weight < 100 { // At 100%, each group is compared with its own baseline.
+		rules = append(rules, ruleAgainstLive(r.Guard.Max4xxIncrease, r.Live, live))
+	}
 
-		canaryToBlame := r.Weight == 100 || check.canaryWorse.sure()
-		if check.canaryOver.sure() && canaryToBlame {
-			return verdict{failed: true, summary: r.describe(rule)}
-		}
+	wave := r.wave()
+	if rule, failed := wave.test(rules, canary, live); failed {
+		return verdict{failed: true, summary: r.describe(wave, rule)}
+	}
+	r.checks = wave.checks
+
+	groups := r.judgeGroups(o)
+	if groups.failure != "" {
+		return verdict{failed: true, summary: groups.failure}
 	}
 
 	if summary, restarted := r.restartAfterSharedOutage(rules); restarted {
 		return verdict{sharedOutage: true, summary: summary, whyNotPassed: summary}
 	}
 
-	why := r.whyNotPassed(rules)
-	return verdict{passed: why == "", summary: r.describe(rules[0]), whyNotPassed: why}
+	summary := r.describe(wave, rules[errorRule])
+	if groups.uncompared != "" {
+		summary += "; " + groups.uncompared
+	}
+	why := cmp.Or(r.whyNotPassed(rules), groups.suspicion)
+	return verdict{passed: why == "", summary: summary, whyNotPassed: why}
+}
+
+// wave returns the comparison over all proxies of the current wave.
+func (r *Rollout) wave() comparison {
+	return comparison{weight: r.Weight, canary: r.Canary, live: r.Live, checks: r.checks}
 }
 
 // restartAfterSharedOutage clears the step's metrics and bake time if both sides are over a limit.
@@ -119,16 +111,17 @@ func (r *Rollout) restartAfterSharedOutage(rules []rule) (summary string, restar
 		return "", false
 	}
 
-	for i, rule := range rules {
-		liveOver := &r.checks[i].liveOver
+	for _, rule := range rules {
+		liveOver := &r.checks[rule.index].liveOver
 		if !liveOver.sure() {
 			continue
 		}
 		liveOver.forget()
 
 		if rule.exceededBy(r.Canary) {
-			summary = "both sides are over the limit, so the step's figures and bake time start again: " + r.describe(rule)
+			summary = "both sides are over the limit, so the step's figures and bake time start again: " + r.describe(r.wave(), rule)
 			r.clearProgress()
+			r.clearWaveGroups()
 			return summary, true
 		}
 	}
@@ -139,7 +132,7 @@ func (r *Rollout) restartAfterSharedOutage(rules []rule) (summary string, restar
 func (r *Rollout) whyNotPassed(rules []rule) string {
 	for _, rule := range rules {
 		if rule.exceededBy(r.Canary) {
-			return "it is over the limit, but not yet surely at fault: " + r.describe(rule)
+			return overLimitPrefix + r.describe(r.wave(), rule)
 		}
 	}
 
@@ -148,23 +141,14 @@ func (r *Rollout) whyNotPassed(rules []rule) string {
 			r.Backend, r.Canary.Requests, r.Guard.MinRequests)
 	}
 
-	errorRule := rules[0]
-	if !errorRule.count(r.Canary).clearlyBelow(errorRule.limit) {
-		return "too little traffic to rule out five times the allowed rate: " + r.describe(errorRule)
+	// The histogram can come later than the counters, and it lacks the requests that are still open.
+	if r.Guard.MaxP99 > 0 && r.Canary.Timed < int64(r.Guard.MinRequests) {
+		return fmt.Sprintf("too little traffic for max_p99: the latency of only %d requests to %s is known, and min_requests asks for %d",
+			r.Canary.Timed, r.Backend, r.Guard.MinRequests)
+	}
+
+	if !r.Canary.failed().clearlyBelow(r.Guard.MaxErrorRate) {
+		return "too little traffic to rule out five times the allowed rate: " + r.describe(r.wave(), rules[errorRule])
 	}
 	return ""
 }
-
-func (r *Rollout) describe(rule rule) string {
-	canary := rule.count(r.Canary)
-	text := fmt.Sprintf("%d of %d requests to %s %s (%s; the limit is %s)",
-		canary.bad, canary.total(), r.Backend, rule.outcome, percent(canary.rate()), percent(rule.limit))
-
-	if r.Weight < 100 {
-		live := rule.count(r.Live)
-		text += fmt.Sprintf(", against %d of %d to %s", live.bad, live.total(), r.From)
-	}
-	return text
-}
-
-func percent(rate float64) string { return fmt.Sprint(math.Round(rate*1e5)/1e3, "%") }

@@ -15,12 +15,12 @@ type Observation struct {
 	Proof Proof
 	Gap   string // What keeps the release from being proven.
 
-	// The metrics are those of the current wave's proxies.
-	Canary, Live spec.Metrics
-	Through      time.Time // All those proxies have reported up to this time, unless Blind is set.
-	Blind        string    // Which proxy has not reported, or "".
-	Warming      bool      // The measuring has only just begun.
-	UsualCut     float64   // The share of the old backend's requests that were ever cut short.
+	Canary, Live spec.Metrics                // Of the current wave's proxies.
+	Groups       map[string]GroupObservation // Of each group that has the canary, the earlier waves included.
+	Through      time.Time                   // All those groups' proxies have reported up to this time, unless Blind is set.
+	Blind        string                      // Which proxy has not reported, or "".
+	Warming      bool                        // The measuring has only just begun.
+	UsualCut     float64                     // The share of the old backend's requests that were ever cut short.
 
 	Obstacle  string // Why the next step cannot be published now, or "".
 	NoWayBack string // Why a rollback would do harm now, or "".
@@ -36,14 +36,15 @@ const (
 	Disproven // The release has failed or was replaced, and will never be proven.
 )
 
-// Action is what to publish.
+// Action is what to do with the traffic.
 type Action int
 
 // The actions.
 const (
-	Wait     Action = iota
-	Advance         // Publish the rollout's new step.
-	RollBack        // Send all traffic back to the old backend.
+	Wait       Action = iota
+	Advance           // Publish the rollout's new step.
+	RollBack          // Send all traffic back to the old backend.
+	MarkFailed        // The traffic stays on a backend that has failed. Record that failure.
 )
 
 // Next returns the rollout after an observation, and what must be published to make that rollout true.
@@ -83,9 +84,9 @@ func (r Rollout) awaitRollback(o Observation) Rollout {
 func (r Rollout) fail(o Observation, v verdict) (Rollout, Action) {
 	switch {
 	case r.Hold:
-		return r.Enter(Failed, "%s. It was not rolled back: on_failure is hold", v.summary), Wait
+		return r.Enter(Failed, "%s. It was not rolled back: on_failure is hold", v.summary), MarkFailed
 	case o.NoWayBack != "":
-		return r.Enter(Failed, "%s. It was not rolled back: %s", v.summary, o.NoWayBack), Wait
+		return r.Enter(Failed, "%s. It was not rolled back: %s", v.summary, o.NoWayBack), MarkFailed
 	}
 	return r.Enter(RollingBack, "%s", v.summary), RollBack
 }

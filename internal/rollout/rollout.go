@@ -19,18 +19,20 @@ type Rollout struct {
 	From    string `json:"from" doc:"The backend that was live, and that a rollback goes to."`
 	Plan
 
-	Phase    Phase         `json:"phase" enum:"proving,baking,paused,inconclusive,blocked,rolling_back,done,rolled_back,failed,dry_run"`
-	Reason   string        `json:"reason" doc:"Why it is in this phase."`
-	Step     int           `json:"step" doc:"Counted from 1, over all waves."`
-	Weight   uint32        `json:"weight" doc:"The backend's share in the current wave, in percent."`
-	Wave     string        `json:"wave,omitempty"`
-	Releases []string      `json:"releases" doc:"Those that it has made, oldest first."`
-	Baked    spec.Duration `json:"baked" doc:"How much of this step's bake time has been observed."`
-	Canary   Side          `json:"canary" doc:"The backend's figures in this step."`
-	Live     Side          `json:"live" doc:"Those of the old backend, over the same time."`
-	Paused   bool          `json:"paused,omitempty"`
-	Stopped  bool          `json:"stopped,omitempty" doc:"This step has had its pause_at."`
-	Promoted bool          `json:"promoted,omitempty"`
+	Phase     Phase               `json:"phase" enum:"proving,baking,paused,inconclusive,blocked,rolling_back,done,rolled_back,failed,dry_run"`
+	Reason    string              `json:"reason" doc:"Why it is in this phase."`
+	Step      int                 `json:"step" doc:"Counted from 1, over all waves."`
+	Weight    uint32              `json:"weight" doc:"The backend's published share in the current wave, in percent."`
+	Traffic   string              `json:"traffic,omitempty" doc:"Where the service's traffic is, in words; once the rollout has ended, where it was then."`
+	Wave      string              `json:"wave,omitempty"`
+	Releases  []string            `json:"releases" doc:"Those that it has made, oldest first."`
+	Baked     spec.Duration       `json:"baked" doc:"How much of this step's bake time has been observed."`
+	Canary    Side                `json:"canary" doc:"The backend's figures in this step."`
+	Live      Side                `json:"live" doc:"Those of the old backend, over the same time."`
+	Baselines map[string]Baseline `json:"baselines,omitempty" doc:"By proxy group: the old backend's 4xx in the last step that gave it enough requests."`
+	Paused    bool                `json:"paused,omitempty"`
+	Stopped   bool                `json:"stopped,omitempty" doc:"This step has had its pause_at."`
+	Promoted  bool                `json:"promoted,omitempty"`
 
 	Actor     string    `json:"actor"`
 	Note      string    `json:"note,omitempty" doc:"The reason that its caller gave."`
@@ -38,7 +40,8 @@ type Rollout struct {
 	UpdatedAt time.Time `json:"updated_at"`
 
 	// The rest is not stored. After a restart the evidence is gathered again, and the downtime is not bake time.
-	checks       checks
+	checks       checks // Of the current wave as a whole.
+	groups       map[string]comparison
 	observedAt   time.Time // The last observation in which the step was proven.
 	countedUntil time.Time // Baked covers the time up to here.
 }
@@ -65,7 +68,7 @@ const (
 	RollingBack  Phase = "rolling_back"
 	Done         Phase = "done"
 	RolledBack   Phase = "rolled_back"
-	Failed       Phase = "failed" // It ended some other way. The reason says where the traffic is.
+	Failed       Phase = "failed" // It ended some other way. Traffic says where the traffic is.
 	DryRun       Phase = "dry_run"
 )
 
@@ -80,8 +83,8 @@ func (r Rollout) Release() string { return r.Releases[len(r.Releases)-1] }
 
 // SameTo reports whether a later state looks the same to a reader, and so need not be stored.
 func (r Rollout) SameTo(later Rollout) bool {
-	shown := func(r Rollout) [10]any {
-		return [...]any{r.ID, r.Phase, r.Reason, len(r.Releases), r.Baked, r.Canary, r.Live, r.Paused, r.Stopped, r.Promoted}
+	shown := func(r Rollout) [11]any {
+		return [...]any{r.ID, r.Phase, r.Reason, r.Traffic, len(r.Releases), r.Baked, r.Canary, r.Live, r.Paused, r.Stopped, r.Promoted}
 	}
 	return shown(r) == shown(later)
 }
@@ -117,7 +120,7 @@ func (r Rollout) Made(version string) Rollout {
 func (r Rollout) Enter(phase Phase, format string, args ...any) Rollout {
 	r.Phase = phase
 	r.Reason = fmt.Sprintf(format, args...)
-	if phase == RolledBack {
+	if phase == RollingBack || phase == RolledBack {
 		r.Weight = 0
 	}
 	r.Paused = r.Paused && phase.Underway()
@@ -141,6 +144,15 @@ func (r Rollout) Split() spec.Split {
 		split.Weight = 0
 	}
 	return split
+}
+
+// WeightIn returns the backend's share on the proxies of a group, in the current step.
+func (r Rollout) WeightIn(group string) uint32 {
+	split := r.Split()
+	if weight, named := split.Groups[group]; named {
+		return weight
+	}
+	return split.Weight
 }
 
 // Covers reports whether the proxies of a group are in the current wave.

@@ -90,10 +90,13 @@ func TestEveryTransitionOfNext(t *testing.T) {
 			seen:  Observation{Canary: failing.Canary, Live: failing.Live},
 			phase: RollingBack, action: RollBack, reason: "failed",
 		},
-		"hold prevents the rollback": {given: changes{hold}, seen: failing, phase: Failed, reason: "not rolled back: on_failure is hold"},
+		"hold prevents the rollback": {
+			given: changes{hold}, seen: failing,
+			phase: Failed, action: MarkFailed, reason: "not rolled back: on_failure is hold",
+		},
 		"there is no way back": {
 			seen:  Observation{Proof: Proven, Canary: failing.Canary, Live: failing.Live, NoWayBack: "blue is down"},
-			phase: Failed, reason: "not rolled back: blue is down",
+			phase: Failed, action: MarkFailed, reason: "not rolled back: blue is down",
 		},
 
 		"a pause holds a passed step": {given: changes{baked, paused}, seen: healthy, phase: Paused, reason: "it waits for resume"},

@@ -197,6 +197,15 @@ func (d *decoder) decodeScalar(node *yaml.Node, into reflect.Value, field string
 		return
 	}
 
+	if into.Type() == reflect.TypeFor[Increase]() {
+		increase, err := ParseIncrease(text)
+		into.SetFloat(float64(increase))
+		if err != nil {
+			d.failf(node, field, "%v", err)
+		}
+		return
+	}
+
 	switch into.Kind() {
 	case reflect.String:
 		into.SetString(text)

@@ -15,6 +15,12 @@ type editionDefault struct {
 // editionDefaults is all that an edition changes in a config, with one row for each key.
 // A key's type must tell "not set" from false or zero, so that a file can switch each default off.
 var editionDefaults = []editionDefault{
+	// guard.max_4xx_increase
+	{since: 2, service: func(_ *Config, s *Service) {
+		if s.Guard != nil && s.Guard.Max4xxIncrease == 0 {
+			s.Guard.Max4xxIncrease = 0.05
+		}
+	}},
 	// verify.before
 	{since: 2, service: func(c *Config, s *Service) {
 		if s.Verify != nil && c.Proxies.TakesProbes() {

@@ -17,7 +17,7 @@ const (
 	// A request for PingHost with the secret is answered by the proxy itself, with the stamp of its route table in TableHeader.
 	PingHost    = "controlplane-ping.invalid"
 	TableHeader = "x-controlplane-table"
-	// ProbeStatName is the name under which each cluster counts the replies to probes apart.
+	// ProbeStatName is the name under which Envoy counts the probes a second time, within their cluster's stats.
 	ProbeStatName = "controlplane_probe"
 	// ProbeTimeout is when Envoy itself answers a probe that its backend has not.
 	ProbeTimeout = 5 * time.Second

@@ -14,11 +14,12 @@ var LatencyFloors = [...]time.Duration{
 	1000 * ms, 1500 * ms, 2000 * ms, 2500 * ms, 3000 * ms, 5000 * ms, 10_000 * ms, 30_000 * ms, 60_000 * ms,
 }
 
-// Metrics is what some proxies counted for one backend over some time. Each try of a request counts.
+// Metrics is what some proxies counted for one backend over some time. Each try of a request counts, and probes do not.
 type Metrics struct {
-	Started  int64 // Sent to an instance.
-	Requests int64 // Answered, by the backend or by the proxy in its place.
-	Errors   int64 // Of those: a 5xx, a failing gRPC status, or a try that had to be repeated.
+	Started      int64 // Sent to an instance.
+	Requests     int64 // Answered, by the backend or by the proxy in its place.
+	Errors       int64 // Of those: a 5xx, a failing gRPC status, or a try that had to be repeated.
+	ClientErrors int64 // Of those: a 4xx.
 	// Cut counts the started requests that were reset, timed out, were abandoned by the client or hang.
 	// Cut and Errors overlap, so the two are never added together.
 	Cut     int64
@@ -30,6 +31,7 @@ func (m *Metrics) Add(other Metrics, sign int64) {
 	m.Started += sign * other.Started
 	m.Requests += sign * other.Requests
 	m.Errors += sign * other.Errors
+	m.ClientErrors += sign * other.ClientErrors
 	m.Cut += sign * other.Cut
 	for i, count := range other.Latency {
 		m.Latency[i] += sign * count

@@ -46,10 +46,17 @@ func (t Traffic) Canary() string {
 // Shift takes a step of a rollout that began on the backend from. A rollback then returns to that backend.
 // The split's backend becomes live once it has all the traffic of every group.
 func (s State) Shift(service, from string, split Split, generation uint64) State {
-	traffic := Traffic{Weights: Weights{from: 100}, Previous: Weights{from: 100}, Split: &split, MovedIn: generation}
+	fromIsBad := s.Traffic[service].Bad
+	if s.Live(service) != from { // The last step is published again.
+		fromIsBad = s.Traffic[service].PreviousBad
+	}
+
+	traffic := Traffic{Weights: Weights{from: 100}, Previous: Weights{from: 100}, Split: &split, MovedIn: generation, Bad: fromIsBad}
 	if split.Weight == 100 {
 		traffic.Weights = Weights{split.Backend: 100}
 		traffic.Split = nil
+		traffic.Bad = false
+		traffic.PreviousBad = fromIsBad
 	}
 	return s.withTraffic(service, traffic)
 }

@@ -86,7 +86,9 @@ func (s State) Rollback(service string, generation uint64) (State, bool) {
 	if traffic.Previous == nil {
 		return s, false
 	}
-	return s.withTraffic(service, Traffic{Weights: traffic.Previous, MovedIn: generation, Undid: traffic.MovedIn}), true
+
+	staysBad := traffic.Bad && traffic.Split != nil // The end of a split leaves the same backend live.
+	return s.withTraffic(service, Traffic{Weights: traffic.Previous, MovedIn: generation, Undid: traffic.MovedIn, Bad: staysBad}), true
 }
 
 // WithFallback sets a service's [Traffic.Fallback].

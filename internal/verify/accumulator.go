@@ -44,7 +44,7 @@ func (a *accumulator) add(c counters, running bool, at time.Time, hangAfter time
 			}
 		}
 		metrics.Cut += a.newlyUnanswered(metrics, c.Active, at, hangAfter)
-		a.Total.Add(metrics, 1)
+		a.Total.Add(withoutProbes(metrics, c.probes.since(a.last.probes)), 1)
 		a.Over += at.Sub(a.At)
 	} else {
 		// What happened between the samples is unknown, so only the totals are kept.

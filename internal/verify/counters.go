@@ -43,10 +43,13 @@ type counters struct {
 	// Envoy counts a request as completed at its response headers, and only its last try.
 	completed, retries    int64
 	httpErrors, rpcErrors int64
+	clientErrors          int64
 	// A reply that breaks off counts as a 2xx. HTTP/1 shows it as a lost connection, HTTP/2 as a reset.
 	lostConnections, resets int64
 	timeouts                int64
-	latency                 spec.Latency
+	latency                 spec.Latency // Without the probes.
+
+	probes probeCounters // The counters above include these.
 }
 
 // The gRPC statuses that blame the server: unknown, deadline exceeded,
@@ -80,10 +83,12 @@ func (s Sample) counters(cluster string) (counters, bool) {
 		completed:       stat("upstream_rq_completed"),
 		retries:         stat("upstream_rq_retry"),
 		httpErrors:      stat("upstream_rq_5xx"),
+		clientErrors:    stat("upstream_rq_4xx"),
 		lostConnections: stat("upstream_cx_destroy_remote_with_active_rq"),
 		resets:          stat("upstream_rq_rx_reset"),
 		timeouts:        stat("upstream_rq_timeout"),
-		latency:         s.Latencies[prefix+latencyStat],
+		latency:         s.usersLatency(cluster),
+		probes:          s.probeCounters(cluster),
 	}
 	for _, code := range failingCodes {
 		c.rpcErrors += stat("grpc." + code)
@@ -98,7 +103,7 @@ func (s Sample) counters(cluster string) (counters, bool) {
 	return c, has("membership_total") && activeIsKnown
 }
 
-// since returns the metrics between two samples, without latency and hanging requests.
+// since returns the metrics between two samples, with the probes, and without latency and hanging requests.
 // The result is false if the counters have restarted in between.
 func (c counters) since(before counters) (spec.Metrics, bool) {
 	retries := c.retries - before.retries
@@ -109,10 +114,11 @@ func (c counters) since(before counters) (spec.Metrics, bool) {
 	timeouts := c.timeouts - before.timeouts
 
 	metrics := spec.Metrics{
-		Started:  c.Started - before.Started,
-		Requests: c.completed - before.completed + retries,
-		Errors:   max(httpErrors, rpcErrors) + retries, // Not the sum: Envoy's own 503 to a gRPC call is in both counters.
-		Cut:      max(lostConnections, resets) + timeouts,
+		Started:      c.Started - before.Started,
+		Requests:     c.completed - before.completed + retries,
+		Errors:       max(httpErrors, rpcErrors) + retries, // Not the sum: Envoy's own 503 to a gRPC call is in both counters.
+		ClientErrors: c.clientErrors - before.clientErrors,
+		Cut:          max(lostConnections, resets) + timeouts,
 	}
 	return metrics, !c.restartedSince(before)
 }
@@ -124,14 +130,16 @@ func (c counters) restartedSince(before counters) bool {
 		c.retries < before.retries ||
 		c.httpErrors < before.httpErrors ||
 		c.rpcErrors < before.rpcErrors ||
+		c.clientErrors < before.clientErrors ||
+		c.probes.completed < before.probes.completed ||
 		c.lostConnections < before.lostConnections ||
 		c.resets < before.resets ||
 		c.timeouts < before.timeouts
 }
 
-// lifetime returns the metrics since the Envoy started.
+// lifetime returns the metrics of users' requests since the Envoy started.
 func (c counters) lifetime() spec.Metrics {
 	all, _ := c.since(counters{})
 	all.Cut += max(0, all.Started-all.Requests-c.Active)
-	return all
+	return withoutProbes(all, c.probes)
 }

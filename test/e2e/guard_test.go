@@ -37,6 +37,7 @@ func TestABadCanaryIsRolledBackWithNoOperator(t *testing.T) {
 		fault               http.HandlerFunc
 	}{
 		"500": {reason: "to green failed", fault: serverError},
+		"404": {keys: "    guard: {max_4xx_increase: 5%}\n", reason: "to green got a 4xx", fault: http.NotFound},
 		"hidden by retries": {
 			keys: "    envoy: {route: {route: {retry_policy: {retry_on: 5xx, num_retries: 10}}}}\n", reason: "to green failed",
 			fault: func(w http.ResponseWriter, r *http.Request) {
@@ -168,4 +169,42 @@ func TestFiguresSurviveARestartAndAMissingProxyIsUnknown(t *testing.T) {
 	r := s.rollout()
 	assert.Greater(t, r.Canary.Requests, stood.Canary.Requests)
 	assert.Zero(t, r.Canary.Errors)
+}
+
+func TestIdleRefusesWhileItsBackendHasUsers(t *testing.T) {
+	s, _ := running(t, book, "a")
+	s.run(0, "rollout start green --steps 50 --bake 0s --pause-at 50 --wait paused")
+	assert.Contains(t, s.run(3, "idle"), "green has 50% of the traffic")
+	assert.Contains(t, s.run(3, "idle --json"), `"code": "conflict"`)
+
+	s.run(0, "rollout abort")
+	assert.Equal(t, "green\n", s.run(0, "idle"))
+}
+
+func TestTheLimitOn4xxIsSetOrSwitchedOffByAFlag(t *testing.T) {
+	s, _ := running(t, "edition: 2"+book, "a")
+	const dryRun = "rollout start green --dry-run --json "
+	assert.Contains(t, s.run(0, dryRun+"--guard"), `"max_4xx_increase": 0.05`)
+	assert.Contains(t, s.run(0, dryRun+"--max-4xx-increase 20%"), `"max_4xx_increase": 0.2`)
+	assert.Contains(t, s.run(0, dryRun+"--max-4xx-increase off"), `"max_4xx_increase": 1`)
+	assert.Contains(t, s.run(2, dryRun+"--max-4xx-increase 5"), `is not a share above 0 and below 1`)
+	s.call(400, "POST /rollouts?backend=green&guard.max_4xx_increase=0")
+}
+
+func TestProbesAreNoRequestsOfUsers(t *testing.T) {
+	s, _ := running(t, book, "a")
+	s.run(0, "rollout start green --steps 50 --bake 1h --guard --no-wait")
+	eventually(t, "figures have come", func() bool { return s.rollout().Baked > 0 })
+	s.run(0, "rollout pause")
+
+	s.apply(200, book+"    timeout: 30s\n", "wait=verified") // Its proof probes both sides.
+	toGreen := int64(s.spread(40)["green"])
+	s.run(0, "rollout resume --no-wait")
+	baked := s.rollout().Baked
+	eventually(t, "all requests are counted", func() bool { return s.rollout().Baked > baked+3e9 })
+
+	r := s.rollout()
+	assert.Equal(t, toGreen, r.Canary.Requests)
+	assert.Equal(t, toGreen, r.Canary.Timed)
+	assert.Equal(t, 40-toGreen, r.Live.Requests)
 }
