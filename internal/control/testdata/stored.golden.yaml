@@ -84,7 +84,7 @@ head:
           version:
             generation: 1
             digest: X
-  probe_token: X
+  probe_secret: X
   config_in: 4
   via_api: true
   freeze:
@@ -575,12 +575,14 @@ rollout/X:
   reason: v5 is not proven yet. The proxy a was sent the release and has not replied. Check that it is not frozen or overloaded, and its link to the xDS port.
   step: 1
   weight: 10
+  traffic: 'v5 gives blue 10% of the traffic, and green the rest, but is not proven: some proxies may still split the traffic as before'
   releases:
     - v5
   baked: 0s
   canary:
     requests: 0
     errors: 0
+    client_errors: 0
     started: 0
     cut: 0
     timed: 0
@@ -588,6 +590,7 @@ rollout/X:
   live:
     requests: 0
     errors: 0
+    client_errors: 0
     started: 0
     cut: 0
     timed: 0
@@ -604,7 +607,7 @@ rows/00000000000000000001:
   - a
   - default
   - verified
-  - it got 200 from book_blue
+  - got 200 from book_blue
   - v1-X
   - '1'
   - v1-X
@@ -618,7 +621,7 @@ rows/00000000000000000002:
   - a
   - default
   - verified
-  - it got 200 from book_green
+  - got 200 from book_green
   - v1-X
   - '1'
   - v1-X
@@ -647,7 +650,7 @@ rows/00000000000000000004:
   - a
   - default
   - verified
-  - it got 200 from book_green
+  - got 200 from book_green
   - v1-X
   - '1'
   - v1-X

@@ -19,16 +19,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 6975e913d5e1c617
+          digest: c16bbdcbd2e569d4
     ignore_health_on_host_removal: true
   - name: cookie_green
     type: EDS
@@ -50,16 +51,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: a229dae6e2775ba5
+          digest: b21df18297253d5f
     ignore_health_on_host_removal: true
   - name: header_blue
     type: EDS
@@ -81,16 +83,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 77fc836a7a31120c
+          digest: 5544bb26b76b9d74
     ignore_health_on_host_removal: true
   - name: header_green
     type: EDS
@@ -112,16 +115,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 93f0da77a7a4741a
+          digest: f59c0c93c5e15fa8
     ignore_health_on_host_removal: true
   - name: ip_blue
     type: EDS
@@ -143,16 +147,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 72d0476c6f3730a3
+          digest: 2f547355ee5e68db
     ignore_health_on_host_removal: true
   - name: ip_green
     type: EDS
@@ -174,16 +179,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 6777c198af3ee520
+          digest: 0cd1d0fcb94417c1
     ignore_health_on_host_removal: true
   - name: least_blue
     type: EDS
@@ -205,16 +211,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: e348dfd86fbf9c3f
+          digest: 1ab1b8f9bbdc162b
     ignore_health_on_host_removal: true
   - name: least_green
     type: EDS
@@ -236,16 +243,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: be71270b69c52d5e
+          digest: 28f1fedf3c743f92
     ignore_health_on_host_removal: true
   - name: query_blue
     type: EDS
@@ -267,16 +275,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: c55633f285d598ad
+          digest: 4ddcfb6c29e83ab7
     ignore_health_on_host_removal: true
   - name: query_green
     type: EDS
@@ -298,16 +307,17 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
+      consecutive_gateway_failure: 25
       enforcing_consecutive_gateway_failure: 100
       max_ejection_time: 60s
     common_lb_config:
-      healthy_panic_threshold: {}
+      healthy_panic_threshold:
+        value: 1
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: d60e401e85381033
+          digest: 0d2495355f2f4a54
     ignore_health_on_host_removal: true
 rds of *:
   - name: main_routes

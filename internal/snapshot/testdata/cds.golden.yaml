@@ -26,7 +26,8 @@
     enforcing_consecutive_gateway_failure: 100
     max_ejection_time: 60s
   common_lb_config:
-    healthy_panic_threshold: {}
+    healthy_panic_threshold:
+      value: 1
     update_merge_window: 0s
   transport_socket:
     name: envoy.transport_sockets.tls
@@ -52,7 +53,7 @@
   metadata:
     filter_metadata:
       controlplane:
-        digest: 8af7de1ba9568bc3
+        digest: 56a74ce865ff73b5
   ignore_health_on_host_removal: true
 - name: api_green
   type: EDS
@@ -82,7 +83,8 @@
     enforcing_consecutive_gateway_failure: 100
     max_ejection_time: 60s
   common_lb_config:
-    healthy_panic_threshold: {}
+    healthy_panic_threshold:
+      value: 1
     update_merge_window: 0s
   transport_socket:
     name: envoy.transport_sockets.tls
@@ -108,7 +110,7 @@
   metadata:
     filter_metadata:
       controlplane:
-        digest: 1ade4aef75270740
+        digest: 1518120a7d665439
   ignore_health_on_host_removal: true
 - name: site_blue
   type: EDS
@@ -129,16 +131,17 @@
     max_ejection_percent: 50
     enforcing_consecutive_5xx: 0
     enforcing_success_rate: 0
-    consecutive_gateway_failure: 5
+    consecutive_gateway_failure: 25
     enforcing_consecutive_gateway_failure: 100
     max_ejection_time: 60s
   common_lb_config:
-    healthy_panic_threshold: {}
+    healthy_panic_threshold:
+      value: 1
     update_merge_window: 0s
   metadata:
     filter_metadata:
       controlplane:
-        digest: 34c2aac7bcec5902
+        digest: 1625c723469a57f6
 - name: site_green
   type: EDS
   eds_cluster_config:
@@ -158,13 +161,14 @@
     max_ejection_percent: 50
     enforcing_consecutive_5xx: 0
     enforcing_success_rate: 0
-    consecutive_gateway_failure: 5
+    consecutive_gateway_failure: 25
     enforcing_consecutive_gateway_failure: 100
     max_ejection_time: 60s
   common_lb_config:
-    healthy_panic_threshold: {}
+    healthy_panic_threshold:
+      value: 1
     update_merge_window: 0s
   metadata:
     filter_metadata:
       controlplane:
-        digest: c310f38cb75da18a
+        digest: 25c5c0d0fcac26fc

@@ -31,8 +31,9 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
-      enforcing_consecutive_gateway_failure: 100
+      split_external_local_origin_errors: true
+      consecutive_local_origin_failure: 5
+      enforcing_local_origin_success_rate: 0
       max_ejection_time: 60s
     common_lb_config:
       healthy_panic_threshold: {}
@@ -40,7 +41,7 @@ cds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: b0cb622455a47f6a
+          digest: 64874a7874b82141
     ignore_health_on_host_removal: true
   - name: grpc_green
     type: EDS
@@ -74,8 +75,9 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
-      enforcing_consecutive_gateway_failure: 100
+      split_external_local_origin_errors: true
+      consecutive_local_origin_failure: 5
+      enforcing_local_origin_success_rate: 0
       max_ejection_time: 60s
     common_lb_config:
       healthy_panic_threshold: {}
@@ -83,7 +85,7 @@ cds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: bad141abce8ed53c
+          digest: 5ac74346ac566dd2
     ignore_health_on_host_removal: true
   - name: http2_blue
     type: EDS
@@ -122,8 +124,9 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
-      enforcing_consecutive_gateway_failure: 100
+      split_external_local_origin_errors: true
+      consecutive_local_origin_failure: 5
+      enforcing_local_origin_success_rate: 0
       max_ejection_time: 60s
     common_lb_config:
       healthy_panic_threshold: {}
@@ -131,7 +134,7 @@ cds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: d9babd7602bd9d57
+          digest: aed519d919d8514e
     ignore_health_on_host_removal: true
   - name: http2_green
     type: EDS
@@ -170,8 +173,9 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
-      enforcing_consecutive_gateway_failure: 100
+      split_external_local_origin_errors: true
+      consecutive_local_origin_failure: 5
+      enforcing_local_origin_success_rate: 0
       max_ejection_time: 60s
     common_lb_config:
       healthy_panic_threshold: {}
@@ -179,7 +183,7 @@ cds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: b2a19597de72847d
+          digest: d08ae591443386dd
     ignore_health_on_host_removal: true
   - name: http_blue
     type: EDS
@@ -212,8 +216,9 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
-      enforcing_consecutive_gateway_failure: 100
+      split_external_local_origin_errors: true
+      consecutive_local_origin_failure: 25
+      enforcing_local_origin_success_rate: 0
       max_ejection_time: 60s
     common_lb_config:
       healthy_panic_threshold: {}
@@ -221,7 +226,7 @@ cds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 116847cb81868647
+          digest: 00d1573398c4b716
     ignore_health_on_host_removal: true
   - name: http_green
     type: EDS
@@ -254,8 +259,9 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
-      enforcing_consecutive_gateway_failure: 100
+      split_external_local_origin_errors: true
+      consecutive_local_origin_failure: 25
+      enforcing_local_origin_success_rate: 0
       max_ejection_time: 60s
     common_lb_config:
       healthy_panic_threshold: {}
@@ -263,7 +269,7 @@ cds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: e5f5c5d5de4bb8c4
+          digest: c9f4aba4dce576ac
     ignore_health_on_host_removal: true
   - name: tcp_blue
     type: EDS
@@ -291,8 +297,9 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
-      enforcing_consecutive_gateway_failure: 100
+      split_external_local_origin_errors: true
+      consecutive_local_origin_failure: 25
+      enforcing_local_origin_success_rate: 0
       max_ejection_time: 60s
     common_lb_config:
       healthy_panic_threshold: {}
@@ -300,7 +307,7 @@ cds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 278b18364055e862
+          digest: 781288712ab24c14
     ignore_health_on_host_removal: true
   - name: tcp_green
     type: EDS
@@ -328,8 +335,9 @@ cds of *:
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
-      consecutive_gateway_failure: 5
-      enforcing_consecutive_gateway_failure: 100
+      split_external_local_origin_errors: true
+      consecutive_local_origin_failure: 25
+      enforcing_local_origin_success_rate: 0
       max_ejection_time: 60s
     common_lb_config:
       healthy_panic_threshold: {}
@@ -337,5 +345,5 @@ cds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 66521f15a730dbd6
+          digest: 8ad7f04a623a58b6
     ignore_health_on_host_removal: true
