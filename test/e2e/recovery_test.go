@@ -44,6 +44,13 @@ func TestOneOfThreeProxiesRejectsASwitch(t *testing.T) {
 
 	envoys = append(envoys, s.envoy("d"))
 	s.awaitSync("d")
+	fresh := envoys[3]
+	eventually(t, "the fresh proxy has answered users", func() bool {
+		before := fresh.stat(`^cluster.book_blue.upstream_rq_total$`)
+		require.Equal(t, map[string]int{"blue": 40}, s.spreadOverConnections(40))
+		return fresh.stat(`^cluster.book_blue.upstream_rq_total$`) >= before+5
+	})
+
 	s.server.kill()
 	s.serve(book + withRegex)
 	s.awaitSync("a", "b", "c", "d")
@@ -52,6 +59,21 @@ func TestOneOfThreeProxiesRejectsASwitch(t *testing.T) {
 	}
 	assert.Contains(t, s.call(422, "GET /releases/v2?wait=acked").Hint, "The proxy b sent a NACK")
 	assert.Equal(t, "b", get[api.Rows](s, "/releases/v2/nodes?status=nacked").Nodes[0].ID)
+
+	// The proxies share a port. With the others gone, only the fresh one can answer.
+	for _, e := range envoys[:3] {
+		e.kill()
+	}
+	assert.Equal(t, map[string]int{"blue": 10}, s.spreadOverConnections(10))
+}
+
+// spreadOverConnections makes each request on a new connection, so that every proxy on the port gets some. It counts the answers.
+func (s *site) spreadOverConnections(requests int) map[string]int {
+	counts := map[string]int{}
+	for range requests {
+		counts[s.live()]++
+	}
+	return counts
 }
 
 func TestAnAckedRouteToABrokenBackendFails(t *testing.T) {
