@@ -46,6 +46,7 @@ func leaderRoutes() []route[*Leader] {
 		get("/nodes/{id}", api.Reader, (*Leader).getNode, "Read one proxy"),
 		get("/nodes/{id}/diff", api.Reader, (*Leader).diffNode, "Compare the desired state with a proxy's admin"),
 		del("/nodes/{id}", api.Admin, (*Leader).forgetNode, "Forget a lost proxy"),
+		post("/nodes/adopt", api.Admin, (*Leader).adoptNodes, "Take over the proxies that have another store's config"),
 
 		post("/freeze", api.Admin, (*Leader).freeze, "Refuse releases"),
 		post("/unfreeze", api.Admin, (*Leader).unfreeze, "Allow releases again"),

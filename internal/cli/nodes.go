@@ -28,7 +28,7 @@ func nodesCommand() *cobra.Command {
 		Short: "Take a lost proxy off the roster, so that no release waits for it",
 		Args:  cobra.ExactArgs(1),
 	}
-	cmd.AddCommand(remote(diff, diffNode), remote(forget, forgetNode))
+	cmd.AddCommand(remote(diff, diffNode), remote(forget, forgetNode), adoptCommand())
 	return remote(cmd, listNodes)
 }
 

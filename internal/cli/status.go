@@ -35,6 +35,7 @@ func (o *output) status(status api.Status) {
 	}
 	p := status.Proxies
 	o.linef("Proxies: %d connected, %d in sync, %d rejecting, %d lost", p.Connected, p.InSync, p.Rejecting, p.Lost)
+	o.heldProxies(p.Held)
 	r := status.Latest
 	if r == nil {
 		o.linef(`There is no config yet; run "controlplane apply -f FILE".`)

@@ -125,6 +125,9 @@ func (c *chores) countProxies() {
 			proven[view] = current.Set.Views[view]
 		}
 	}
+	if len(tracker.OtherStores(current.Set.Ownership.Holds)) > 0 {
+		clear(proven) // The standbys keep their copies, which may be what the held proxies serve.
+	}
 	c.source.proven.Store(&proven)
 
 	if total != c.lastCensus {

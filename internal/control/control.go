@@ -50,6 +50,7 @@ type Controller struct {
 	Configs  *Configs
 	Rollouts *Rollouts
 	Freezer  *Freezer
+	Adopter  *Adopter
 	Registry *Registry
 
 	// These read it.
@@ -151,6 +152,7 @@ func wire(o Options) (*Controller, error) {
 	c.Traffic = &Traffic{releaser: releaser, tracker: tracker, metrics: c.Fleet.Metrics, configs: c.Configs}
 	c.Rollouts = &Rollouts{releaser: releaser, fleet: c.Fleet, rolloutLog: c.RolloutLog, log: o.Log}
 	c.Freezer = &Freezer{writer: w, events: c.Events, log: o.Log}
+	c.Adopter = &Adopter{writer: w, log: o.Log}
 	c.Registry = &Registry{head: w.Head, catalog: catalog, tracker: tracker, history: db, endpoints: c.endpoints}
 
 	settler := &settler{

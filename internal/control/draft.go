@@ -37,6 +37,7 @@ func newDraft(current *head.Head, kind release.Kind, state spec.State) *draft {
 	d.next.Generation = d.Generation
 	d.next.Config = state.Config
 	d.next.Traffic = state.Traffic
+	markNewStore(current, d.next)
 	return d
 }
 

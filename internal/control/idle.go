@@ -8,12 +8,14 @@ import (
 )
 
 // whyNotIdle says why a service's idle backend has users, or may have, so that a deploy to it would reach them. Otherwise it returns "".
-func whyNotIdle(h *head.Head, service string) string {
+func whyNotIdle(h *head.Head, service string, anyHeld bool) string {
 	idle := h.State().Idle(service)
 	traffic := h.Traffic[service]
 	r := h.Rollouts[service]
 
 	switch {
+	case anyHeld:
+		return fmt.Sprintf(`some proxies are held with another store's config, which may send users to %s; "controlplane nodes" lists them`, idle)
 	case traffic.Split != nil && r == nil:
 		return fmt.Sprintf(`%s; "controlplane rollback" or a switch ends the split`, rollout.DescribeTraffic(traffic))
 	case traffic.Split != nil:

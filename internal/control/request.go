@@ -47,10 +47,14 @@ func (r request) checkConditions(current *head.Head, d *draft) error {
 
 	makesRelease := d.Changed || !r.SkipUnchanged
 	if freeze := current.Freeze; freeze != nil && makesRelease {
-		return api.Frozen.Errorf(`%s froze releases at %s (%s); "controlplane unfreeze" ends that`,
-			freeze.Actor, freeze.Since.Format(time.RFC3339), cmp.Or(freeze.Reason, "no reason given"))
+		return frozenError(freeze)
 	}
 	return nil
+}
+
+func frozenError(freeze *api.Freeze) error {
+	return api.Frozen.Errorf(`%s froze releases at %s (%s); "controlplane unfreeze" ends that`,
+		freeze.Actor, freeze.Since.Format(time.RFC3339), cmp.Or(freeze.Reason, "no reason given"))
 }
 
 // keyDigest is per caller, so that one caller cannot learn or block another's idempotency keys.

@@ -55,24 +55,25 @@ func (s *Status) Service(name string) (api.Service, error) {
 	if err != nil {
 		return api.Service{}, err
 	}
-	return s.describe(h, name), nil
+	return s.describe(h, name, s.fleet.Roster.AnyHeld(h)), nil
 }
 
 func (s *Status) describeAll(h *head.Head, names []string) []api.Service {
 	services := make([]api.Service, len(names))
+	anyHeld := s.fleet.Roster.AnyHeld(h)
 	for i, name := range names {
-		services[i] = s.describe(h, name)
+		services[i] = s.describe(h, name, anyHeld)
 	}
 	return services
 }
 
-func (s *Status) describe(h *head.Head, name string) api.Service {
+func (s *Status) describe(h *head.Head, name string, anyHeld bool) api.Service {
 	state, traffic := h.State(), h.Traffic[name]
 	service := api.Service{
 		Name:        name,
 		Live:        state.Live(name),
 		Idle:        state.Idle(name),
-		IdleProblem: whyNotIdle(h, name),
+		IdleProblem: whyNotIdle(h, name, anyHeld),
 		Weights:     spec.Weights{},
 		Rollout:     h.Rollouts[name],
 		Backends:    s.fleet.Gate.Backends(h, name),

@@ -46,6 +46,8 @@ func (c checkup) proxy(f *findings, node release.Node) {
 	case !node.Connected:
 		f.fault(`Check its process and its link to the xDS port; if it is gone for good, run "controlplane nodes forget".`,
 			"%s is lost, and blocks every release", node.ID)
+	case node.Held():
+		f.fault(release.HeldRemedy, "%s is held: %s", node.ID, release.HeldReason)
 	case rejected != "":
 		f.fault("Correct what that text names, and apply again.", "%s rejects %s: %.300s", node.ID, rejected, node.Types[rejected].Error)
 	case unserved != "":

@@ -20,11 +20,11 @@ const (
 	requestsTimeout = 20 * time.Second
 )
 
-// sampleByGroup returns some connected Envoys of each group.
+// sampleByGroup returns some connected Envoys of each group. It leaves out held ones.
 func (c checkup) sampleByGroup() map[string][]release.Proxy {
 	groups := map[string][]release.Proxy{}
 	for _, node := range c.nodes {
-		if node.Connected && !node.Client && len(groups[node.Group]) < proxiesPerGroup {
+		if node.Connected && !node.Client && !node.Held() && len(groups[node.Group]) < proxiesPerGroup {
 			groups[node.Group] = append(groups[node.Group], node.Proxy)
 		}
 	}

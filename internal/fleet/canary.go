@@ -63,6 +63,11 @@ func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before Rollout
 	var liveLifetime spec.Metrics
 	inWave := 0
 	for _, member := range m.roster.Serving(h, r.Service) {
+		if member.Held() && !member.Client { // Its clusters are another store's, whatever their names.
+			o.Blind = fmt.Sprintf("the proxy %s %s", member.ID, whyUnmeasured(member, sample.canary))
+			continue
+		}
+
 		node := nodeOf(member)
 		lifetime := sample.liveLifetime(node)
 		liveLifetime.Add(lifetime, 1)
@@ -93,7 +98,7 @@ func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before Rollout
 		}
 	}
 	o.UsualCut = float64(liveLifetime.Cut) / float64(max(liveLifetime.Started, 1))
-	if inWave == 0 {
+	if inWave == 0 && o.Blind == "" {
 		o.Blind = "no Envoy of this wave is known"
 	}
 

@@ -72,7 +72,7 @@ func (in *Instances) someAdmins(h *head.Head) []admin {
 	for _, member := range in.roster.connectedEnvoys() {
 		proxy := adminOf(h, member.Proxy)
 		view := h.Set.Resolve(member.View())
-		if proxy.origin != "" && perView[view] < hostReadsPerView {
+		if proxy.origin != "" && !member.Held() && perView[view] < hostReadsPerView {
 			perView[view]++
 			admins = append(admins, proxy)
 		}

@@ -82,6 +82,8 @@ func whyUnmeasured(member release.Member, readings verify.Readings) string {
 		return "is a gRPC client, which reports no figures"
 	case member.Streams == 0:
 		return "is lost"
+	case member.Held():
+		return "is held: " + release.HeldReason
 	case fresh == 0 && member.Sink:
 		return "has sent no fresh figures"
 	case fresh == 0:

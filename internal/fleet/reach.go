@@ -21,12 +21,13 @@ const (
 	stragglerWait = 50 * time.Millisecond
 )
 
-// candidates returns a few connected Envoys of each group, at random.
+// candidates returns a few connected Envoys of each group, at random. It leaves out held ones.
 func candidates(members []release.Member) map[string][]release.Proxy {
 	groups := map[string][]release.Proxy{}
 	for _, i := range rand.Perm(len(members)) {
 		member := members[i]
-		if !member.Client && member.Streams > 0 && len(groups[member.Group]) < candidatesPerGroup {
+		takesProbes := !member.Client && member.Streams > 0 && !member.Held()
+		if takesProbes && len(groups[member.Group]) < candidatesPerGroup {
 			groups[member.Group] = append(groups[member.Group], member.Proxy)
 		}
 	}

@@ -55,7 +55,12 @@ func (r *Roster) Census(h *head.Head) release.Census {
 	return r.tracker.Census(h.VersionsOf, func(string) string { return all })[all]
 }
 
-// Serving returns the proxies that route to a service, in order of id.
+// AnyHeld reports whether some proxy, connected or lost, has the config of a store that is not adopted.
+func (r *Roster) AnyHeld(h *head.Head) bool {
+	return h.Set.Ownership.HoldsOthers && len(r.tracker.OtherStores(h.Set.Ownership.Holds)) > 0
+}
+
+// Serving returns the proxies that route to a service, in order of id. One with another store's config may route to any.
 func (r *Roster) Serving(h *head.Head, service string) []release.Member {
 	hasRoute := map[string]bool{}
 	for name, view := range h.Set.Views {
@@ -64,7 +69,8 @@ func (r *Roster) Serving(h *head.Head, service string) []release.Member {
 
 	members := slices.DeleteFunc(r.tracker.Members(), func(m release.Member) bool {
 		callsOthers := m.Client && !slices.Contains(m.Services, service)
-		return !hasRoute[h.Set.Resolve(m.View())] || callsOthers
+		mayRoute := hasRoute[h.Set.Resolve(m.View())] || h.Set.Ownership.Holds(m.OtherStore)
+		return !mayRoute || callsOthers
 	})
 	slices.SortFunc(members, func(a, b release.Member) int { return cmp.Compare(a.ID, b.ID) })
 	return members
@@ -77,6 +83,10 @@ func (r *Roster) connectedEnvoys() []release.Member {
 
 // WhyUnserved says why a proxy is served nothing, or returns "".
 func WhyUnserved(h *head.Head, node release.Node) string {
+	if node.Held() {
+		return release.HeldReason + ` until "controlplane restore" or "controlplane nodes adopt"`
+	}
+
 	listeners := h.Set.View(node.View()).Types[snapshot.LDS]
 	for _, service := range node.Services {
 		if _, found := listeners.Find(service); !found {

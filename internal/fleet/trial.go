@@ -70,6 +70,7 @@ func (t *Trials) Run(ctx context.Context, service, backend string, thorough bool
 	}
 	running.Wait()
 
+	tried.noteHeld(serving)
 	tried.conclude(targets, results)
 	tried.Millis = time.Since(start).Milliseconds()
 	return tried
@@ -125,6 +126,19 @@ func (g *groupTrial) whyNoProxyAnswered() string {
 	return why
 }
 
+// noteHeld adds a gap for the held Envoys, whose routes and instances are another store's.
+func (t *Tried) noteHeld(serving []release.Member) {
+	held := 0
+	for _, member := range serving {
+		if member.Held() && !member.Client {
+			held++
+		}
+	}
+	if held > 0 {
+		t.Gaps = append(t.Gaps, fmt.Sprintf("held proxies were not asked: %d", held))
+	}
+}
+
 // conclude gives the verdict. An instance must pass through every group that could be asked.
 func (t *Tried) conclude(targets []string, groups []groupTrial) {
 	bad := map[int]bool{} // By the position in targets.
@@ -143,7 +157,7 @@ func (t *Tried) conclude(targets []string, groups []groupTrial) {
 		}
 	}
 
-	if len(groups) == 0 {
+	if len(groups) == 0 && len(t.Gaps) == 0 {
 		t.Gaps = []string{"no Envoy that serves it is connected"}
 	}
 	if len(t.Proxies) == 0 {

@@ -28,6 +28,10 @@ type Record struct {
 	ConfigIn uint64 `json:"config_in"`
 	ConfigSource
 	Freeze *api.Freeze `json:"freeze,omitempty"`
+
+	// See [snapshot.Ownership] for these two.
+	StoreMark     string   `json:"store_mark,omitempty"`
+	AdoptedStores []string `json:"adopted_stores,omitempty"`
 }
 
 // ConfigSource says where the config in force came from.
@@ -79,6 +83,7 @@ func (h *Head) Build(in snapshot.Input) error {
 	in.ProbeToken = h.ProbeToken
 	in.Secrets = h.Secrets
 	in.Pools = h.Pools
+	in.Ownership = snapshot.Ownership{Mark: h.StoreMark, HoldsOthers: !h.Config.Proxies.Adopts(), Adopted: h.AdoptedStores}
 
 	set, err := snapshot.Build(in, h.Set)
 	if err != nil {

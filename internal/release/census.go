@@ -6,6 +6,7 @@ type Census struct {
 	InSync    int `json:"in_sync"`
 	Rejecting int `json:"rejecting" doc:"Their last reply for some type was a NACK."`
 	Lost      int `json:"lost"`
+	Held      int `json:"held,omitempty" doc:"They are connected, have another store's config, and are sent nothing."`
 }
 
 // Add counts another group in.
@@ -14,6 +15,7 @@ func (c *Census) Add(other Census) {
 	c.InSync += other.InSync
 	c.Rejecting += other.Rejecting
 	c.Lost += other.Lost
+	c.Held += other.Held
 }
 
 // Census counts the roster. The function key says what to count a view under.
@@ -26,6 +28,8 @@ func (t *Tracker) Census(desired Desired, key func(view string) string) map[stri
 		switch {
 		case len(n.streams) == 0:
 			census.Lost++
+		case n.OtherStore != "":
+			census.Held++
 		case n.inSync(desired(n.View())):
 			census.InSync++
 		case n.rejecting():

@@ -68,6 +68,10 @@ func (tr *trackedRelease) concernedStreams(n *node) []*Stream {
 
 // streamStatus returns how far one stream has come with the release. The type that is furthest behind decides.
 func (tr *trackedRelease) streamStatus(s *Stream) (status RowStatus, evidence exchanges, detail string) {
+	if s.otherStore != "" {
+		return RowPending, evidence, HeldReason
+	}
+
 	needs := tr.plan.of(s.node.View()).Types
 	status = RowAcked
 	lowerTo := func(other RowStatus) {

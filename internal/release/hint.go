@@ -87,6 +87,8 @@ func (tr *trackedRelease) diagnose(row *Row) (what, remedy string) {
 	case row.Status == RowFailed:
 		return "took the route, but its probes failed",
 			"Check that the backend runs at its addresses and answers the service's verify request."
+	case row.Detail == HeldReason:
+		return "is held", HeldRemedy
 	case row.Status == RowPending:
 		return "has not been sent the release", `Check its log, and "controlplane nodes diff" for listeners or clusters that it lacks.`
 	case row.Status == RowSent:

@@ -125,7 +125,7 @@ func (n *node) inSync(desired map[string]string) bool {
 			}
 		}
 	}
-	return len(n.streams) > 0 && len(desired) > 0
+	return len(n.streams) > 0 && len(desired) > 0 && n.OtherStore == ""
 }
 
 func (n *node) rejecting() bool {

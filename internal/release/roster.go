@@ -25,6 +25,8 @@ type Proxy struct {
 	Client   bool     `json:"grpc_client,omitempty" doc:"It is a proxyless gRPC client."`
 	Services []string `json:"services,omitempty" doc:"Those that a gRPC client calls."`
 	Sink     bool     `json:"sink,omitempty" doc:"Its bootstrap makes it send its figures."`
+
+	OtherStore string `json:"other_store,omitempty" doc:"It has the config of this other store, and is sent nothing until that is adopted."`
 }
 
 // node is the tracker's record of one proxy. The tracker's lock guards it.
@@ -72,10 +74,12 @@ func (t *Tracker) Connect(proxy Proxy) (*Stream, error) {
 	}
 
 	stream := newStream(t, n)
+	stream.otherStore = proxy.OtherStore
 	n.Proxy = proxy
 	n.since = now()
 	n.closed = nil
 	n.streams = append(n.streams, stream)
+	n.OtherStore = n.heldFrom()
 	t.lastEvent = n.since
 
 	for _, tr := range t.releases {
@@ -131,6 +135,7 @@ func (s *Stream) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n.streams = slices.DeleteFunc(n.streams, func(other *Stream) bool { return other == s })
+	n.OtherStore = n.heldFrom()
 	t.lastEvent = now()
 	if len(n.streams) == 0 {
 		n.since = t.lastEvent

@@ -16,6 +16,7 @@ type Stream struct {
 	states     [len(types)]typeState
 	services   []string // The services that a gRPC client calls on this stream.
 	holdReason string   // Why its routes are held back, if they are.
+	otherStore string   // See [Stream.HeldFrom].
 }
 
 func newStream(t *Tracker, n *node) *Stream {

@@ -22,7 +22,7 @@ func (tr *trackedRelease) join(n *node) {
 		}
 	}
 	if tr.rows[n.ID] == nil && tr.concerns(n.Proxy) {
-		tr.addRow(n, wasTarget)
+		tr.addRow(n, wasTarget || n.OtherStore != "") // See [trackedRelease.waitFor].
 	}
 
 	tr.observe(n, true)

@@ -115,6 +115,8 @@ func (k *link) apply(ctx context.Context, r report) error {
 		stream.Sent(*r.Response)
 	case kindHeld:
 		stream.Held(r.Text)
+	case kindHeldFrom:
+		stream.HeldFrom(r.Text)
 	case kindAcked:
 		k.Count(r.Type, "acked")
 		stream.Acked(r.Type)

@@ -26,7 +26,7 @@ type report struct {
 
 	Proxy      *release.Proxy    // kindConnected, kindSinkOpened
 	Response   *release.Response // kindSent
-	Type, Text string            // kindHeld, kindAcked, kindNacked, kindAsks
+	Type, Text string            // kindHeld, kindHeldFrom, kindAcked, kindNacked, kindAsks
 	Names      []string          // kindAsks
 	Figures    []byte            // kindMetrics: an encoded StreamMetricsMessage, or nothing
 	Self       *api.Replica      // kindStatus
@@ -47,6 +47,7 @@ const (
 	kindMetrics    reportKind = 8
 	kindClosed     reportKind = 9
 	kindStatus     reportKind = 10
+	kindHeldFrom   reportKind = 11
 )
 
 // update is a message from the leader to a follower.

@@ -44,6 +44,7 @@ func pack(set *snapshot.Set, proven map[string]*snapshot.View, before resourcesB
 		return nil
 	}
 	message.Set = &snapshot.Set{Generation: set.Generation, Sequence: set.Sequence, Views: copyViews(set.Views, takeOut)}
+	message.Set.Ownership = set.Ownership
 	message.Proven = copyViews(proven, takeOut)
 	return message, after
 }

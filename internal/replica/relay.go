@@ -50,6 +50,10 @@ func (s relayRecorder) Held(reason string) {
 	s.reports.add(report{Kind: kindHeld, Stream: s.reply.Stream, Text: reason})
 }
 
+func (s relayRecorder) HeldFrom(store string) {
+	s.reports.add(report{Kind: kindHeldFrom, Stream: s.reply.Stream, Text: store})
+}
+
 func (s relayRecorder) Acked(typ string) {
 	s.reports.add(report{Kind: kindAcked, Stream: s.reply.Stream, Type: typ})
 }

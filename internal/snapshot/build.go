@@ -14,6 +14,7 @@ type Input struct {
 	State      spec.State
 	Generation uint64
 	ProbeToken string
+	Ownership  Ownership
 	// Secrets holds the files' content. One that is missing is not served: a
 	// running proxy keeps its own copy, and a new one stays unready.
 	Secrets map[spec.Files]spec.PEM
@@ -68,6 +69,7 @@ func Build(in Input, previous *Set) (*Set, error) {
 	groups := slices.Concat([]string{spec.AnyGroup}, config.Groups(), b.waves, earlier)
 
 	set := &Set{Generation: in.Generation, Sequence: b.sequence, Views: map[string]*View{}, config: config, memo: b.memo}
+	set.Ownership = in.Ownership
 	for _, group := range groups {
 		if set.Views[group] != nil {
 			continue
@@ -89,7 +91,7 @@ func (b *builder) view(group string, items map[Type][]Resource, previous *View) 
 	addTypes := func(types ...Type) {
 		for _, t := range types {
 			advance := slices.Contains(b.Advance[group], t)
-			view.Types[t] = versioned(items[t], previous.Types[t], b.Generation, b.sequence, advance)
+			view.Types[t] = b.versioned(items[t], previous.Types[t], b.Generation, b.sequence, advance)
 		}
 	}
 	addTypes(LDS, RDS, SDS)

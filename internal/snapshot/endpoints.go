@@ -18,7 +18,7 @@ var undiscovered = &spec.Pool{Provisional: true}
 // Refresh returns the set with new endpoints, and all else as it was.
 // It encodes only the pools that have changed, and returns the same set if none has.
 func (s *Set) Refresh(pools map[string]*spec.Pool) *Set {
-	b := &builder{Input: Input{Pools: pools}, memo: map[[2]string]Resource{}}
+	b := &builder{Input: Input{Pools: pools, Ownership: s.Ownership}, memo: map[[2]string]Resource{}}
 	next := *s
 	next.Sequence++
 	next.Views = maps.Clone(s.Views)
@@ -30,7 +30,7 @@ func (s *Set) Refresh(pools map[string]*spec.Pool) *Set {
 			continue
 		}
 		refreshed := &View{Types: maps.Clone(view.Types), Retired: view.Retired}
-		refreshed.Types[EDS] = versioned(items, view.Types[EDS], s.Generation, next.Sequence, false)
+		refreshed.Types[EDS] = b.versioned(items, view.Types[EDS], s.Generation, next.Sequence, false)
 		next.Views[name] = refreshed
 		changed = true
 	}

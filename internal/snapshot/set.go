@@ -36,6 +36,8 @@ type Set struct {
 	// Views has a view for [spec.AnyGroup], and for each group that a config or a wave names,
 	// or named while the group had proxies. Each of those has a second view for its gRPC clients.
 	Views map[string]*View
+	// Ownership says which proxies may be sent the set.
+	Ownership Ownership
 
 	config *spec.Config
 	memo   map[[2]string]Resource // What depends on the config alone, by type and name.
@@ -188,7 +190,7 @@ func Resume(ledger Ledger) *Set {
 }
 
 // versioned sorts the items and gives them a version. Unchanged content keeps the previous version, unless advance is set.
-func versioned(items []Resource, previous *Resources, generation, sequence uint64, advance bool) *Resources {
+func (b *builder) versioned(items []Resource, previous *Resources, generation, sequence uint64, advance bool) *Resources {
 	slices.SortFunc(items, func(a, b Resource) int { return strings.Compare(a.Name, b.Name) })
 
 	contents := make([][]byte, 0, len(items))
@@ -200,7 +202,7 @@ func versioned(items []Resource, previous *Resources, generation, sequence uint6
 		}
 	}
 
-	version := Version{Generation: generation, Digest: digest(contents...)}
+	version := Version{Generation: generation, Digest: digest(contents...) + b.Ownership.Mark}
 	if version.Digest == previous.Version.Digest && !advance {
 		return &Resources{Version: previous.Version, Items: items, Sequence: previous.Sequence}
 	}

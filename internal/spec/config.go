@@ -45,6 +45,7 @@ type Proxies struct {
 	Traffic   string               `json:"traffic,omitempty" doc:"The URL for probes; {peer} is the proxy's IP. With a service's verify, enables the stage verified."`
 	Min       int                  `json:"min,omitempty" minimum:"1" doc:"How many proxies must prove a release. Default: 1."`
 	LostAfter Duration             `json:"lost_after,omitempty" doc:"How long a disconnected proxy blocks releases. Default: 5m."`
+	Adopt     *bool                `json:"adopt,omitempty" doc:"Take over proxies that hold another store's versions. Default: false in edition 2, else true."`
 	Nodes     map[string]Addresses `json:"nodes,omitempty" doc:"Other URLs for single proxies, by node id."`
 }
 

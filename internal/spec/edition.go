@@ -21,6 +21,8 @@ var editionDefaults = []editionDefault{
 			s.Guard.Max4xxIncrease = 0.05
 		}
 	}},
+	// proxies.adopt
+	{since: 2, config: func(c *Config) { setDefault(&c.Proxies.Adopt, false) }},
 	// verify.before
 	{since: 2, service: func(c *Config, s *Service) {
 		if s.Verify != nil && c.Proxies.TakesProbes() {

@@ -55,6 +55,9 @@ func (p Proxies) TakesProbes() bool {
 	return p.anyAddresses(func(a Addresses) bool { return a.Traffic != "" })
 }
 
+// Adopts reports whether the server takes over every proxy, whichever store its versions came from.
+func (p Proxies) Adopts() bool { return p.Adopt == nil || *p.Adopt }
+
 func (p Proxies) anyAddresses(has func(Addresses) bool) bool {
 	for _, addresses := range p.Nodes {
 		if has(addresses) {

@@ -98,6 +98,9 @@ func (s *standby) follow(ctx context.Context, conn *grpc.ClientConn) error {
 	if s.Token != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+s.Token)
 	}
+	if set, _ := s.cache.Set(); set != nil {
+		ctx = xds.WithCopy(ctx, set.View(spec.AnyGroup))
+	}
 
 	return xds.Follow(ctx, conn, s.Group, func(data []byte) {
 		if len(data) == 0 { // The server's first message is empty.
@@ -142,7 +145,8 @@ func (s *standby) saveAndPublish(data []byte) error {
 }
 
 func (s *standby) publish(view *snapshot.View) {
-	s.cache.Publish(&snapshot.Set{Views: map[string]*snapshot.View{spec.AnyGroup: view}})
+	views := map[string]*snapshot.View{spec.AnyGroup: view}
+	s.cache.Publish(&snapshot.Set{Views: views, Ownership: snapshot.OwnershipOfCopy(view)})
 	s.hasCopy.Store(true)
 }
 

@@ -80,7 +80,8 @@ func (c *Cache) Streams() (count int) {
 func (c *Cache) Publish(set *snapshot.Set) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.set.Store(set)
+	last := c.set.Swap(set)
+	ownershipChanged := last != nil && !last.Ownership.Equal(set.Ownership) // That may end the hold of a stream.
 	close(c.replaced)
 	c.replaced = make(chan struct{})
 
@@ -93,7 +94,7 @@ func (c *Cache) Publish(set *snapshot.Set) {
 	// Every feed is updated before any stream is woken, so that a woken stream finds all types of the new set.
 	var changed []*feed
 	for _, f := range c.feeds {
-		if c.collect(f) {
+		if c.collect(f) || ownershipChanged {
 			changed = append(changed, f)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"example.com/controlplane/internal/snapshot"
@@ -28,6 +29,12 @@ var copyService = grpc.ServiceDesc{
 const (
 	copyInterval = 250 * time.Millisecond
 	maxCopySize  = 512 << 20
+
+	// copyVersionKey is the metadata in which a standby names a version of the copy that it has.
+	copyVersionKey = "controlplane-copy-version"
+	// foreignCopyGracePeriod is how long a standby keeps the copy of another store, however well this store's views are proven.
+	// That store's proxies connect in this time, and while they are held no view counts as proven.
+	foreignCopyGracePeriod = 30 * time.Second
 )
 
 // sendCopies sends a standby each new proven view of its group.
@@ -46,10 +53,18 @@ func (s *Server) sendCopies(grpcStream grpc.ServerStream) error {
 	}
 
 	var sent map[snapshot.Type]string
+	copyStore := storeOfCopy(ctx)
+	servingSince := time.Now()
 	tick := time.Tick(copyInterval)
 	for {
 		var view *snapshot.View
-		if set, _ := source.Cache().Set(); set != nil {
+		set, _ := source.Cache().Set()
+		switch {
+		case set == nil:
+			servingSince = time.Now()
+		case set.Ownership.Holds(copyStore) && time.Since(servingSince) < foreignCopyGracePeriod:
+			// The standby keeps what it has.
+		default:
 			view = source.Proven()[set.Resolve(group.GetValue())]
 		}
 		if view != nil && !maps.Equal(view.Versions(), sent) {
@@ -68,6 +83,20 @@ func (s *Server) sendCopies(grpcStream grpc.ServerStream) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// storeOfCopy returns the store that made the calling standby's copy, or "" if the standby has none.
+func storeOfCopy(ctx context.Context) string {
+	versions := metadata.ValueFromIncomingContext(ctx, copyVersionKey)
+	if len(versions) == 0 {
+		return ""
+	}
+	return snapshot.StoreOf(versions[0])
+}
+
+// WithCopy returns a context with which [Follow] tells the server that the standby already has this view.
+func WithCopy(ctx context.Context, view *snapshot.View) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, copyVersionKey, view.Types[snapshot.CDS].Version.String())
 }
 
 // Follow calls got with each proven view of a group, as JSON, until the

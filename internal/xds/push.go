@@ -16,6 +16,11 @@ import (
 // push sends each response that is due. It compares with the version that was last sent, not with
 // the version that the proxy reports. So a rejected version is not sent again, and a NACK causes no loop.
 func (s *stream) push() error {
+	set := s.cache.set.Load()
+	if set == nil || s.recorder == nil || s.isHeld(set) {
+		return nil
+	}
+
 	for i := range s.states {
 		state := &s.states[i]
 		next := state.due()

@@ -31,6 +31,7 @@ type Source interface {
 type Recorder interface {
 	Sent(release.Response)
 	Held(reason string)
+	HeldFrom(store string)
 	Acked(typ string)
 	Nacked(typ, text string)
 	Asks(typ string, names []string)
@@ -46,6 +47,8 @@ type nopRecorder struct{}
 func (nopRecorder) Sent(release.Response) {}
 
 func (nopRecorder) Held(string) {}
+
+func (nopRecorder) HeldFrom(string) {}
 
 func (nopRecorder) Acked(string) {}
 

@@ -46,6 +46,7 @@ type stream struct {
 	leaseErr        error // The source's LeaseErr when the proxy connected.
 
 	states   [len(resourceTypes)]typeState
+	hold     hold
 	nonces   int      // How many have been used.
 	unserved []string // The unserved types that have been logged.
 
@@ -164,6 +165,8 @@ func (s *stream) connect(node *corev3.Node) error {
 		Agent:   agent(node),
 		Client:  strings.HasPrefix(strings.ToLower(node.GetUserAgentName()), "grpc"),
 		Sink:    node.GetMetadata().GetFields()[snapshot.SinkKey].GetBoolValue(),
+		// This keeps a held proxy held on the roster while it reconnects. The stream's first push confirms it, or corrects it.
+		OtherStore: s.hold.otherStore(s.cache.set.Load()),
 	}
 	if err := s.server.admit(s.grpcStream.Context(), s.group, s.hangUp); err != nil {
 		return err
@@ -180,6 +183,7 @@ func (s *stream) connect(node *corev3.Node) error {
 	s.view = proxy.View()
 	s.grpcClient = proxy.Client
 	s.recorder = recorder
+	s.hold.unconfirmed = proxy.OtherStore != ""
 	s.leaseErr = s.source.LeaseErr() // This must come after Connect: see [Source].
 	s.server.options.Log.Info("proxy connected", "node", s.id, "group", s.group, "address", proxy.Address)
 	return nil

@@ -106,6 +106,14 @@ func (p *Proxy) Disconnect() {
 	p.disconnect = func() {}
 }
 
+// ReturnFrom reconnects the proxy as one whose config came from another store. It keeps what it has accepted,
+// so its admin, its stats and its answers to probes look as good as those of this store's proxies.
+func (p *Proxy) ReturnFrom(store string) {
+	p.Disconnect()
+	p.OtherStore = store
+	p.Reconnect()
+}
+
 // Kill ends the proxy.
 func (p *Proxy) Kill() {
 	p.Disconnect()
@@ -133,7 +141,7 @@ func (p *Proxy) follow(ctx context.Context, cache *xds.Cache, recorder xds.Recor
 	stream := &stream{recorder: recorder, sent: map[snapshot.Type]snapshot.Version{}, unanswered: map[snapshot.Type]*snapshot.Resources{}}
 	for {
 		set, replaced := cache.Set()
-		if set != nil {
+		if set != nil && !stream.isHeld(set, p.OtherStore) {
 			p.answer(stream)
 			stream.send(set.View(p.Group))
 			p.answer(stream)
@@ -153,6 +161,19 @@ type stream struct {
 	nonce      int
 	sent       map[snapshot.Type]snapshot.Version
 	unanswered map[snapshot.Type]*snapshot.Resources
+}
+
+// isHeld reports whether a proxy with a store's config must be sent nothing, and tells the recorder.
+func (s *stream) isHeld(set *snapshot.Set, store string) bool {
+	if store == "" {
+		return false
+	}
+	if !set.Ownership.Holds(store) {
+		s.recorder.HeldFrom("")
+		return false
+	}
+	s.recorder.HeldFrom(store)
+	return true
 }
 
 func (s *stream) send(view *snapshot.View) {
