@@ -18,8 +18,8 @@ import (
 
 const rolloutInterval = 500 * time.Millisecond
 
-// rolloutDriver is the loop that takes the open rollouts on. It observes and decides outside
-// the writer's lock, and drops a decision if the rollout has changed meanwhile.
+// rolloutDriver is the loop that advances the open rollouts, or rolls them back. It observes and decides outside the
+// writer's lock. A decision that no longer holds under the lock is dropped, and the same metrics decide again in the next round.
 type rolloutDriver struct {
 	releaser *releaser
 	evidence *Evidence
@@ -39,20 +39,23 @@ type rolloutMemory struct {
 // rolloutDecision is what one observation means for a rollout.
 type rolloutDecision struct {
 	before      *rollout.Rollout // As the head had it.
+	movedLast   bool             // What [movedLast] said of that head.
 	after       rollout.Rollout
 	action      rollout.Action
 	at          time.Time
 	observation rollout.Observation
 	sample      fleet.RolloutSample
+	series      rollout.Series // With the observation added.
 }
 
-// holdsFor reports whether the rollout is still as it was observed.
+// holdsFor reports whether the rollout and its service's traffic are still as they were observed.
 func (d *rolloutDecision) holdsFor(current *head.Head) bool {
-	return current.Rollouts[d.before.Service] == d.before
+	sameRollout := current.Rollouts[d.before.Service] == d.before
+	return sameRollout && movedLast(current, *d.before) == d.movedLast
 }
 
 func (dr *rolloutDriver) run(ctx context.Context) {
-	logError := loop.ErrorLogger(dr.log, "cannot take a rollout on")
+	logError := loop.ErrorLogger(dr.log, "cannot advance a rollout")
 	loop.Every(ctx, rolloutInterval, func() { logError(dr.round()) })
 }
 
@@ -69,10 +72,15 @@ func (dr *rolloutDriver) round() error {
 	var err error
 	for _, open := range observed.Rollouts {
 		decision := dr.decide(observed, open)
+
+		// The series is stored first, so that a reader who hears of the rollout's end finds all of it.
+		// No decision rests on the series, so an error here holds nothing up.
+		err = errors.Join(err, dr.extendSeries(decision))
+
 		if decision.action == rollout.Wait {
 			waiting = append(waiting, decision)
 		} else {
-			err = errors.Join(err, dr.publish(decision))
+			err = errors.Join(err, dr.releaseDecision(decision))
 		}
 	}
 	for decisions := range slices.Chunk(waiting, history.MaxRolloutsPerCommit) {
@@ -90,11 +98,11 @@ func (dr *rolloutDriver) forgetEnded(current *head.Head) {
 }
 
 func (dr *rolloutDriver) decide(observed *head.Head, open *rollout.Rollout) *rolloutDecision {
-	d := &rolloutDecision{before: open, at: time.Now()}
+	d := &rolloutDecision{before: open, movedLast: movedLast(observed, *open), at: time.Now()}
 	d.observation, d.sample = dr.observe(observed, *open, d.at)
 	d.after, d.action = rollout.Next(*open, d.observation, d.at)
 
-	if movedLast(observed, *open) {
+	if d.movedLast {
 		d.after = d.after.Locate(observed.Traffic[open.Service], d.observation.Proof, d.observation.Gap)
 	} else {
 		d.after.Traffic = "" // An apply has removed the service.
@@ -102,11 +110,11 @@ func (dr *rolloutDriver) decide(observed *head.Head, open *rollout.Rollout) *rol
 	return d
 }
 
-// publish makes the change that a decision asks for. If that fails, the same metrics decide again in the next round.
-func (dr *rolloutDriver) publish(d *rolloutDecision) error {
+// releaseDecision makes the change that a decision asks for. If that fails, the same metrics decide again in the next round.
+func (dr *rolloutDriver) releaseDecision(d *rolloutDecision) error {
 	holds := false
 	err := dr.releaser.writer.write(func(current *head.Head) (*change, error) {
-		holds = d.holdsFor(current) && movedLast(current, *d.before)
+		holds = d.holdsFor(current) && !dr.lostWayBack(current, d)
 		switch {
 		case !holds:
 			return nil, nil
@@ -117,10 +125,15 @@ func (dr *rolloutDriver) publish(d *rolloutDecision) error {
 		}
 		return dr.rollBack(current, d.after)
 	})
-	if err != nil || !holds {
-		return err
+	if err == nil && holds {
+		dr.remember(d)
 	}
-	return dr.remember(d)
+	return err
+}
+
+// lostWayBack reports whether a decision is a rollback that would do harm by now.
+func (dr *rolloutDriver) lostWayBack(current *head.Head, d *rolloutDecision) bool {
+	return d.action == rollout.RollBack && dr.fleet.Gate.WhyNoAutomaticRollback(current, d.before.Service) != ""
 }
 
 // movedLast reports whether a rollout's newest release is the last that moved its service's traffic.
@@ -137,7 +150,8 @@ func (dr *rolloutDriver) advance(current *head.Head, r rollout.Rollout) (*change
 	return decided.change, err
 }
 
-// rollBack is an automatic rollback, so it passes a freeze and skips the gate.
+// rollBack builds a guard's rollback. It ignores a freeze and min_capacity: those hold back changes that can wait,
+// and here users are on a backend that has failed.
 func (dr *rolloutDriver) rollBack(current *head.Head, r rollout.Rollout) (*change, error) {
 	d, err := undoTraffic(current, current.State().Retreat(r.Service), r.Service)
 	if err != nil {
@@ -179,14 +193,12 @@ func (dr *rolloutDriver) saveProgress(decisions []*rolloutDecision) error {
 		return err
 	}
 	for _, d := range decisions {
-		err = errors.Join(err, dr.remember(d))
+		dr.remember(d)
 	}
-	return err
+	return nil
 }
 
-// remember records that a decision's metrics have been counted, and adds them to the rollout's series.
-func (dr *rolloutDriver) remember(d *rolloutDecision) error {
-	series, err := extendSeries(dr.history, dr.memory[d.before.ID].series, d)
-	dr.memory[d.before.ID] = rolloutMemory{sample: d.sample, series: series}
-	return err
+// remember records that a decision's metrics have been counted.
+func (dr *rolloutDriver) remember(d *rolloutDecision) {
+	dr.memory[d.before.ID] = rolloutMemory{sample: d.sample, series: d.series}
 }

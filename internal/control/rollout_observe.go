@@ -61,29 +61,34 @@ func (dr *rolloutDriver) obstacleToNextStep(h *head.Head, r rollout.Rollout) str
 	return ""
 }
 
-// extendSeries adds a decision's observation to a series. It stores the series at each new point, and when the phase changes.
-func extendSeries(db *history.History, series rollout.Series, d *rolloutDecision) (rollout.Series, error) {
-	if series.Points == nil {
-		stored, err := db.Series(d.before.ID)
+// extendSeries sets a decision's series: the rollout's series so far, with the observation added.
+// It stores the series at each new point, and when the phase changes.
+func (dr *rolloutDriver) extendSeries(d *rolloutDecision) error {
+	id := d.before.ID
+	memory := dr.memory[id]
+	if memory.series.Points == nil {
+		stored, err := dr.history.Series(id)
 		if err != nil {
-			return series, err
+			return err
 		}
-		series = stored
+		memory.series = stored
+		dr.memory[id] = memory // If the decision is dropped, its observation must not be read back from the store.
 	}
 
 	weight := d.before.Weight
 	if d.before.Phase == rollout.RollingBack {
 		weight = 0
 	}
-	series, beganPoint := series.Add(d.at, weight, d.observation)
+	series, beganPoint := memory.series.Add(d.at, weight, d.observation)
+	d.series = series
 
 	switch {
 	case d.before.Phase != d.after.Phase:
-		return series, db.SaveSeries(d.before.ID, series)
+		return dr.history.SaveSeries(id, series)
 	case beganPoint:
 		complete := series
 		complete.Points = series.Points[:len(series.Points)-1] // The new point has seen too little to show.
-		return series, db.SaveSeries(d.before.ID, complete)
+		return dr.history.SaveSeries(id, complete)
 	}
-	return series, nil
+	return nil
 }

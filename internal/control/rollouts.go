@@ -18,7 +18,7 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// Rollouts takes the operator's calls on rollouts. Between those, the [rolloutDriver] takes each rollout on.
+// Rollouts takes the operator's calls on rollouts. Between those, the [rolloutDriver] advances each rollout.
 type Rollouts struct {
 	releaser   *releaser
 	fleet      *fleet.Fleet
