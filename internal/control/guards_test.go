@@ -69,6 +69,20 @@ func TestAGuardRollsBackForAFaultInAnEarlierWave(t *testing.T) {
 	})
 }
 
+func TestAGuardRollsBackFor4xxInAnEarlierWave(t *testing.T) {
+	sim.Run(t, guardedInEdition2, one, func(t *testing.T, s *sim.Site) {
+		first := startSecondWave(s)
+
+		r := serveUntil(s, func(r rollout.Rollout) {
+			serveSplit(s.Proxy("a"), r.Weight, 0, 0)
+			serveSplit(first, 100, 0, 1)
+		}, inPhase(rollout.RolledBack))
+
+		assert.Equal(t, rollout.RolledBack, r.Phase)
+		assert.Regexp(t, `in the group canary, \d+ of \d+ requests to green got a 4xx .* to blue before`, r.Reason)
+	})
+}
+
 func TestALargeGroupDoesNotHideTheFaultOfASmallOneInTheSameWave(t *testing.T) {
 	sim.Run(t, unprobed, one, func(t *testing.T, s *sim.Site) {
 		small := s.Connect("small", "branch")

@@ -69,7 +69,11 @@ func outcomes(t *testing.T, s simulation) map[Phase]int {
 			counts["past the first step"]++
 		}
 	}
-	t.Logf("canary %s, live %s: %v", percent(s.canary), percent(s.live), counts)
+	kind := "errors"
+	if s.with4xx {
+		kind = "4xx"
+	}
+	t.Logf("%s: canary %s, live %s: %v", kind, percent(s.canary), percent(s.live), counts)
 	return counts
 }
 
@@ -104,6 +108,13 @@ func TestSimulatedRolloutsWithTheSame4xxOnBothSidesAreDone(t *testing.T) {
 func TestSimulatedRolloutsRightAtTheLimitOf4xxAreRarelyRolledBack(t *testing.T) {
 	t.Parallel()
 	assert.LessOrEqual(t, outcomes(t, simulation{canary: 0.07, live: 0.02, with4xx: true})[RollingBack], 10)
+}
+
+func TestSimulatedRolloutsWithTwiceTheAllowedRiseIn4xxAreRarelyDone(t *testing.T) {
+	t.Parallel()
+	counts := outcomes(t, simulation{canary: 0.12, live: 0.02, with4xx: true})
+	assert.LessOrEqual(t, counts[Done], 10)
+	assert.GreaterOrEqual(t, counts[RollingBack], 950)
 }
 
 func TestSimulatedRolloutsWithFarMore4xxAreNeverDone(t *testing.T) {
