@@ -93,8 +93,8 @@ func (l *Leader) checkup(c call, _ none) (api.Checkup, error) {
 	return doctor.Check(c.Context(), l.controller, process), nil
 }
 
-func (l *Leader) getStatus(_ call, _ none) (api.Status, error) {
-	status, err := l.controller.Status.Get()
+func (l *Leader) getStatus(c call, _ none) (api.Status, error) {
+	status, err := l.controller.Status.Get(c.Context())
 	status.Version = l.options.Version
 	for _, own := range l.options.Certificates() {
 		if own.Problem != "" {
@@ -108,8 +108,8 @@ func (l *Leader) listServices(_ call, p api.Page) (api.Services, error) {
 	return l.controller.Status.Services(p), nil
 }
 
-func (l *Leader) getService(_ call, p api.OneService) (api.Service, error) {
-	return l.controller.Status.Service(p.Service)
+func (l *Leader) getService(c call, p api.GetService) (api.Service, error) {
+	return l.controller.Status.Service(c.Context(), p)
 }
 
 func (l *Leader) listEndpoints(c call, p api.Page) (api.Endpoints, error) {

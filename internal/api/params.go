@@ -141,6 +141,12 @@ const (
 	Proxy     Role = "proxy" // For the xDS port alone.
 )
 
+// GetService is the parameters of GET /service.
+type GetService struct {
+	Service   string `json:"service,omitempty"`
+	SkipCheck bool   `json:"skip_check,omitempty" doc:"Do not check now whether the service can be rolled back."`
+}
+
 // OneService is the parameters of a call that may name a service.
 type OneService struct {
 	Service string `json:"service,omitempty"`

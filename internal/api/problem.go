@@ -63,6 +63,7 @@ const (
 	WaitRanOut       Code = "wait_ran_out"
 	TimedOut         Code = "release_timed_out"
 	Superseded       Code = "release_superseded"
+	NotDrained       Code = "not_drained"
 	Internal         Code = "internal"
 	AdminUnreachable Code = "proxy_admin_unreachable"
 	StoreUnavailable Code = "store_unavailable"
@@ -92,7 +93,7 @@ func (c Code) Status() int {
 		return http.StatusRequestEntityTooLarge
 	case Rejected, Failed, RolloutFailed:
 		return http.StatusUnprocessableEntity
-	case WaitRanOut, TimedOut, Superseded:
+	case WaitRanOut, TimedOut, Superseded, NotDrained:
 		return http.StatusFailedDependency
 	case AdminUnreachable:
 		return http.StatusBadGateway

@@ -22,9 +22,22 @@ type Rows struct {
 
 // Nodes is a page of the roster.
 type Nodes struct {
-	Nodes []release.Node `json:"nodes"`
-	Next  string         `json:"next,omitempty"`
+	Nodes  []release.Node `json:"nodes"`
+	Strays []Stray        `json:"strays,omitempty" doc:"The same on every page."`
+	Next   string         `json:"next,omitempty"`
 }
+
+// Stray is a process of Envoy that has no xDS stream and no entry of its own on the roster, and may still serve.
+type Stray struct {
+	ID          string    `json:"id"`
+	Group       string    `json:"group"`
+	Address     string    `json:"address"`
+	Since       time.Time `json:"since"`
+	HoldsDrains bool      `json:"holds_drains"`
+	Detail      string    `json:"detail" doc:"What is known of it. The text follows the proxy's name."`
+}
+
+func (s Stray) String() string { return "the proxy " + s.ID + " " + s.Detail }
 
 // Services is a page of the services.
 type Services struct {
@@ -42,7 +55,8 @@ type Service struct {
 	GroupWeights    map[string]spec.Weights `json:"group_weights,omitempty" doc:"Those of the proxy groups that a rollout's waves have set apart."`
 	Rollout         *rollout.Rollout        `json:"rollout,omitempty" doc:"Its open rollout or watch."`
 	RollbackTo      string                  `json:"rollback_to,omitempty" doc:"The backend that a rollback would make live."`
-	CanRollBack     bool                    `json:"can_roll_back" doc:"A rollback would move the traffic now, without force."`
+	CanRollBack     bool                    `json:"can_roll_back" doc:"A rollback would move the traffic now, without force, and nothing is known against its backend."`
+	RollbackChecked bool                    `json:"rollback_checked" doc:"can_roll_back rests on a check of that backend that is at most 10 s old."`
 	RollbackProblem string                  `json:"rollback_problem,omitempty" doc:"Why not."`
 	Backends        map[string]Backend      `json:"backends"`
 	MovedIn         string                  `json:"moved_in,omitempty" doc:"The release that last moved its traffic."`
@@ -55,6 +69,7 @@ type Status struct {
 	Latest       *release.Release `json:"latest"`
 	Freeze       *Freeze          `json:"freeze"`
 	Proxies      release.Census   `json:"proxies"`
+	Strays       []Stray          `json:"strays,omitempty"`
 	Services     []Service        `json:"services"`
 	Certificates []Certificate    `json:"certificates"`
 }

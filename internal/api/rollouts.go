@@ -57,24 +57,35 @@ type Rollouts struct {
 
 // AwaitDrain is the parameters of GET /services/{name}/drain.
 type AwaitDrain struct {
-	Backends    []string       `json:"backend,omitempty" doc:"Default: the one that was live before; after a rollback, all that are not live."`
-	SkipClients bool           `json:"skip_clients,omitempty" doc:"Leave out proxyless gRPC clients, which report no figures."`
-	Timeout     *spec.Duration `json:"timeout,omitempty" doc:"How long to wait. Default: 30s."`
+	Backends     []string       `json:"backend,omitempty" doc:"Default: the one that was live before; after a rollback, all that are not live."`
+	SkipClients  bool           `json:"skip_clients,omitempty" doc:"Leave out proxyless gRPC clients, which report no figures."`
+	IgnoreShared bool           `json:"ignore_shared,omitempty" doc:"Leave out the other backends that have the same addresses."`
+	Timeout      *spec.Duration `json:"timeout,omitempty" doc:"How long to wait. Default: 30s."`
 }
 
 // Drain says whether some backends may be stopped.
 type Drain struct {
-	Service  string   `json:"service"`
-	Backends []string `json:"backends"`
-	Drained  bool     `json:"drained"`
-	Reason   string   `json:"reason,omitempty" doc:"The first thing that is in the way."`
-	Proxies  int      `json:"proxies" doc:"How many must show nothing left."`
-	Holders  []Holder `json:"holders" doc:"The first 100 that do not, those with the most open first."`
+	Service    string   `json:"service"`
+	Backends   []string `json:"backends"`
+	Drained    bool     `json:"drained"`
+	Reason     string   `json:"reason,omitempty" doc:"The first thing that is in the way."`
+	Proxies    int      `json:"proxies" doc:"How many must show nothing left."`
+	Holders    []Holder `json:"holders" doc:"The first 100 that do not, those with the most open first."`
+	SharedWith []Sharer `json:"shared_with,omitempty" doc:"The first 100 backends that send users to the same addresses."`
+}
+
+// Sharer is a backend that sends users to an address which is to be stopped.
+type Sharer struct {
+	Service string `json:"service"`
+	Backend string `json:"backend"`
+	Address string `json:"address" doc:"The first that it shares."`
+	Raw     string `json:"raw,omitempty" doc:"The service or listener whose raw fields send requests to this backend, if any."`
 }
 
 // Holder is a proxy that keeps a backend from being drained.
 type Holder struct {
 	Node    string `json:"node"`
+	Service string `json:"service,omitempty" doc:"Set if the backend is not one of those asked for, but has one of their addresses."`
 	Backend string `json:"backend"`
 	Open    *int64 `json:"open" doc:"Requests and streams, those that wait to retry included; null if unknown."`
 	Reason  string `json:"reason"`

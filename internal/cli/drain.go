@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,11 +19,12 @@ func drainCommand() *cobra.Command {
 		Short:   "Wait until the old backend may be stopped",
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),
-		Long:    "Wait until every proxy has the new route, and has no request, stream or waiting retry left on the old backend.",
+		Long:    "Wait until every proxy has the new route, and has no request, stream or waiting retry left on any address of the old backend.",
 		Example: "  controlplane switch green && controlplane drain --backend blue && docker stop blue",
 	}
 	cmd.Flags().StringSliceVar(&p.Backends, "backend", nil, "the `BACKEND` that you mean to stop (default: the one that was live before)")
 	cmd.Flags().BoolVar(&p.SkipClients, "skip-clients", false, "leave out proxyless gRPC clients, which report no figures")
+	cmd.Flags().BoolVar(&p.IgnoreShared, "ignore-shared", false, "leave out the other backends that have the same addresses")
 	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait")
 
 	return remote(cmd, func(s session) error {
@@ -57,7 +59,7 @@ func (o *output) holders(holders []api.Holder) {
 		if h.Open != nil {
 			open = fmt.Sprint(*h.Open)
 		}
-		return []string{h.Node, h.Backend, open, h.Reason}
+		return []string{h.Node, strings.TrimPrefix(h.Service+"/"+h.Backend, "/"), open, h.Reason}
 	})
 }
 

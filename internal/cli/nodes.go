@@ -37,9 +37,23 @@ func listNodes(s session) error {
 	if err != nil {
 		return err
 	}
-	return s.show(api.Nodes{Nodes: nodes}, func() {
-		table(s.output, "PROXY GROUP ADDRESS AGENT CONNECTED IN_SYNC SINCE PROBLEM", nodes, nodeRow)
+	return s.show(nodes, func() {
+		table(s.output, "PROXY GROUP ADDRESS AGENT CONNECTED IN_SYNC SINCE PROBLEM", nodes.Nodes, nodeRow)
+		s.strays(nodes.Strays)
 	})
+}
+
+func (o *output) strays(strays []api.Stray) {
+	for _, stray := range strays[:min(len(strays), shownProxies)] {
+		if stray.HoldsDrains {
+			o.linef("Warning: %s. It holds every drain.", stray)
+		} else {
+			o.linef("Note: %s.", stray)
+		}
+	}
+	if len(strays) > shownProxies {
+		o.linef(`%d more are like that; --json lists them.`, len(strays)-shownProxies)
+	}
 }
 
 func nodeRow(n release.Node) []string {

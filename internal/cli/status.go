@@ -36,6 +36,7 @@ func (o *output) status(status api.Status) {
 	p := status.Proxies
 	o.linef("Proxies: %d connected, %d in sync, %d rejecting, %d lost", p.Connected, p.InSync, p.Rejecting, p.Lost)
 	o.heldProxies(p.Held)
+	o.strays(status.Strays)
 	r := status.Latest
 	if r == nil {
 		o.linef(`There is no config yet; run "controlplane apply -f FILE".`)
@@ -67,6 +68,9 @@ func serviceRow(service api.Service) []string {
 	rollback := "no: " + service.RollbackProblem
 	if service.CanRollBack {
 		rollback = "yes, to " + service.RollbackTo
+		if !service.RollbackChecked {
+			rollback += " (not checked)"
+		}
 	}
 	return []string{service.Name, side(service.Live), side(service.Idle), service.MovedIn, rollback}
 }

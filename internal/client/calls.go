@@ -100,8 +100,9 @@ func (c *Client) Series(ctx context.Context, id string) (rollout.Series, error) 
 }
 
 // Service returns one service. An empty name means the only service, or the default service.
+// It does not have the way back checked anew.
 func (c *Client) Service(ctx context.Context, name string) (api.Service, error) {
-	return call[api.Service](ctx, c, get("/service", api.OneService{Service: name}))
+	return call[api.Service](ctx, c, get("/service", api.GetService{Service: name, SkipCheck: true}))
 }
 
 // Traffic measures what each backend of a service serves.
@@ -151,11 +152,13 @@ func (c *Client) Nodes(ctx context.Context, p api.ListNodes) (api.Nodes, error) 
 }
 
 // AllNodes returns the whole roster.
-func (c *Client) AllNodes(ctx context.Context) ([]release.Node, error) {
-	return allPages(func(p api.Page) ([]release.Node, string, error) {
+func (c *Client) AllNodes(ctx context.Context) (all api.Nodes, err error) {
+	all.Nodes, err = allPages(func(p api.Page) ([]release.Node, string, error) {
 		page, err := call[api.Nodes](ctx, c, get("/nodes", p))
+		all.Strays = page.Strays
 		return page.Nodes, page.Next, err
 	})
+	return all, err
 }
 
 // Node returns one proxy.

@@ -19,7 +19,7 @@ func (c *Client) AwaitDrain(
 		drain, err := call[api.Drain](ctx, c, get(pathOf("services", service, "drain"), p))
 
 		problem, isProblem := errors.AsType[*api.Problem](err)
-		stillDraining := isProblem && problem.Drain != nil
+		stillDraining := isProblem && problem.Code == api.WaitRanOut && problem.Drain != nil
 		outOfTime := ctx.Err() != nil || time.Now().After(deadline)
 		switch {
 		case isTemporary(err) && outOfTime:

@@ -1,8 +1,8 @@
 // Package control changes the desired state. A small writer (writer.go) owns the lock and the head.
 // Each kind of call, and each loop, is a type beside it that hands the writer a change.
 //
-// Lock order: the writer's lock, then the lock of the endpoint checkpoints or of the history's
-// receipts, then the tracker's, the catalog's or the cache's. No lock is held while a proxy or an
+// Lock order: writer.mu, then endpoints' lock for checkpoints or History.receipts, then the lock of the
+// release.Tracker, the discovery.Catalog or the xds.Cache. No lock is held while a proxy or an
 // instance is asked anything, and the callbacks of an xDS stream take only the last three.
 package control
 
@@ -117,6 +117,10 @@ func wire(o Options) (*Controller, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the stored roster: %w", err)
 	}
+	counts, err := db.ProcessCounts()
+	if err != nil {
+		return nil, fmt.Errorf("load the stored roster: %w", err)
+	}
 	checkpoint, err := db.Endpoints()
 	if err != nil {
 		return nil, fmt.Errorf("load the stored endpoints: %w", err)
@@ -124,6 +128,7 @@ func wire(o Options) (*Controller, error) {
 
 	c := &Controller{History: db, Events: newEvents()}
 	tracker := release.NewTracker(roster, func(check *release.Check) { c.Fleet.Checker.Check(check) })
+	tracker.ResumeCounts(counts)
 	catalog := discovery.Open(c.discoveryOptions(o), checkpoint)
 	cache := xds.NewCache()
 	c.Metrics = newMetrics(db)
@@ -134,7 +139,7 @@ func wire(o Options) (*Controller, error) {
 	w.head.Store(stored)
 	c.writer = w
 	c.Fleet = fleet.New(fleet.Options{
-		Head: w.Head, Tracker: tracker, Catalog: catalog, History: db, Network: cmp.Or(o.Network, fleet.RealNetwork),
+		Head: w.Head, Tracker: tracker, Catalog: catalog, History: db, Network: cmp.Or(o.Network, fleet.RealNetwork), Log: o.Log,
 	})
 
 	c.Evidence = &Evidence{history: db, tracker: tracker, announce: announce, log: o.Log}
@@ -153,7 +158,7 @@ func wire(o Options) (*Controller, error) {
 	c.Rollouts = &Rollouts{releaser: releaser, fleet: c.Fleet, rolloutLog: c.RolloutLog, log: o.Log}
 	c.Freezer = &Freezer{writer: w, events: c.Events, log: o.Log}
 	c.Adopter = &Adopter{writer: w, log: o.Log}
-	c.Registry = &Registry{head: w.Head, catalog: catalog, tracker: tracker, history: db, endpoints: c.endpoints}
+	c.Registry = &Registry{head: w.Head, catalog: catalog, tracker: tracker, strays: c.Fleet.Strays, history: db, endpoints: c.endpoints}
 
 	settler := &settler{
 		writer:   w,
@@ -169,9 +174,8 @@ func wire(o Options) (*Controller, error) {
 		c.Certificates.watch,
 		func(ctx context.Context) { c.endpoints.push(ctx, w) },
 		c.endpoints.keepCheckpoints,
-		c.Fleet.Metrics.Poll,
-		c.Fleet.Instances.PollProxyChecks,
 	}
+	c.loops = append(c.loops, c.Fleet.Loops()...)
 	return c, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -59,7 +58,7 @@ func (d *draft) involvesWaves(current *head.Head) bool {
 
 // probesIn returns the services to probe through the proxies of a view.
 func (d *draft) probesIn(view string) []string {
-	if isClientView(view) {
+	if snapshot.IsClientView(view) {
 		return nil
 	}
 	config := d.next.Config
@@ -68,8 +67,6 @@ func (d *draft) probesIn(view string) []string {
 		return !config.Probes(name) || !slices.ContainsFunc(listeners, config.Services[name].On)
 	})
 }
-
-func isClientView(view string) bool { return strings.HasPrefix(view, snapshot.ClientPrefix) }
 
 func (d *draft) fillRecord(req request, received time.Time) {
 	d.ID = uuid.Must(uuid.NewV7()).String()
@@ -111,7 +108,7 @@ func (d *draft) skippedStages() []release.Stage {
 // versions returns those of the first Envoy view that the release concerns. Each proxy's own are in its row.
 func (d *draft) versions() map[string]string {
 	for _, view := range spec.Names(d.plan.Needs) {
-		if len(d.plan.Needs[view].Types) > 0 && !isClientView(view) {
+		if len(d.plan.Needs[view].Types) > 0 && !snapshot.IsClientView(view) {
 			return d.next.VersionsOf(view)
 		}
 	}

@@ -36,6 +36,14 @@ func (r *recovery) handleFailure(failed release.Receipt) error {
 	}
 
 	return r.releaser.writer.write(func(current *head.Head) (*change, error) {
+		repeat, err := r.provenRepeat(current, failed.Release)
+		if err != nil {
+			return nil, err
+		}
+		if repeat != "" { // A drain may have cleared the way back on the word of that switch.
+			return leaveInPlace(current, failed, heldError("it failed after its deadline, and "+repeat+" has proven the same switch")), nil
+		}
+
 		d, err := r.draftRollback(current, failed.Release, origin)
 		if err == nil {
 			err = buildRollback(current, d, failed)
@@ -52,6 +60,19 @@ func (r *recovery) handleFailure(failed release.Receipt) error {
 		c.verdict = &failed
 		return c, nil
 	})
+}
+
+// provenRepeat names a proven switch that has repeated a move which failed late, or returns "".
+func (r *recovery) provenRepeat(current *head.Head, bad release.Release) (string, error) {
+	traffic := current.Traffic[bad.Service]
+	if !bad.Late || traffic.MovedIn != bad.Generation || traffic.RetriedIn == 0 {
+		return "", nil
+	}
+	repeat, err := r.releaser.history.Release(traffic.RetriedIn)
+	if err != nil || !repeat.Status.Succeeded() {
+		return "", err
+	}
+	return repeat.Version, nil
 }
 
 // originOf returns what a bad apply changed. The origin has no delta if the history has lost it, or for any other kind.
@@ -161,7 +182,8 @@ func leaveInPlace(current *head.Head, failed release.Receipt, why error) *change
 	next := current.Copy()
 	for _, service := range bad.MovedServices() {
 		traffic := current.Traffic[service]
-		if bad.Status == release.Failed && traffic.MovedIn == bad.Generation && traffic.Split == nil {
+		isOfTheseWeights := traffic.MovedIn == bad.Generation || traffic.RetriedIn == bad.Generation
+		if bad.Status == release.Failed && isOfTheseWeights && traffic.Split == nil {
 			next.Traffic = next.State().MarkBad(service).Traffic
 		}
 	}

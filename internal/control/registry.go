@@ -12,6 +12,7 @@ import (
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/discovery"
+	"example.com/controlplane/internal/fleet"
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/release"
@@ -22,6 +23,7 @@ import (
 type Registry struct {
 	head      func() *head.Head
 	catalog   *discovery.Catalog
+	strays    *fleet.Strays
 	tracker   *release.Tracker
 	history   *history.History
 	endpoints *endpoints

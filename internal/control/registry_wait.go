@@ -65,6 +65,9 @@ func (r *Registry) await(ctx context.Context, wait instanceWait, timeout *spec.D
 		} else {
 			gap = wait.check(current, r.tracker)
 		}
+		if gap == "" && !wait.serving {
+			gap = r.strays.WhyBehind(current)
+		}
 		return gap == ""
 	})
 	if !done {

@@ -70,8 +70,7 @@ func (r *releaser) decide(current *head.Head, req request) (decision, error) {
 		if err != nil {
 			return decision{}, err
 		}
-		// An old failure is no answer to a new call: whatever was broken may have been mended.
-		req.SkipUnchanged = established.Status != release.Failed
+		req.SkipUnchanged = !needsNewProof(current, d, established)
 		if !req.SkipUnchanged && d.Kind == release.Apply {
 			d.next.ConfigIn = d.Generation
 		}
@@ -89,6 +88,17 @@ func (r *releaser) decide(current *head.Head, req request) (decision, error) {
 	}
 	c, err := r.toChange(d)
 	return decision{change: c, draft: d}, err
+}
+
+// needsNewProof reports whether a request that changes nothing must still make a release.
+// An old failure is no answer to a new call: whatever was broken may have been mended.
+func needsNewProof(current *head.Head, d *draft, established release.Release) bool {
+	if d.Kind != release.Switch || established.Kind == release.Apply {
+		return established.Status == release.Failed
+	}
+	// Only a proven switch lets a drain clear the way back.
+	failedSince := current.Traffic[d.Service].Bad
+	return failedSince || established.Status.Bad() || established.Status == release.TimedOut
 }
 
 // findRepeated returns the release that the request's idempotency key has made, or 0.
@@ -123,6 +133,11 @@ func (r *releaser) admit(current *head.Head, req request, d *draft) error {
 	}
 	if err := r.checkGate(current, req, d); err != nil {
 		return err
+	}
+	for _, stray := range r.fleet.Strays.List(current) {
+		if stray.HoldsDrains && len(d.Warnings) < maxLines {
+			d.Warnings = append(d.Warnings, stray.String()+", so its users may not get this release")
+		}
 	}
 	if req.trials == nil || req.Force {
 		return nil
@@ -178,7 +193,7 @@ func unchanged(current *head.Head, d *draft) decision {
 func establishedIn(current *head.Head, d *draft) uint64 {
 	var lastMove uint64
 	for _, move := range d.Moves {
-		lastMove = max(lastMove, current.Traffic[move.Service].MovedIn)
+		lastMove = max(lastMove, current.Traffic[move.Service].JudgedIn())
 	}
 	return cmp.Or(lastMove, current.ConfigIn)
 }

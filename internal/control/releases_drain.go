@@ -50,7 +50,13 @@ func (r *Releases) awaitDrained(ctx context.Context, proven release.Release) (re
 	if !isProblem {
 		return proven, drainErr
 	}
-	if problem.Code != api.WaitRanOut { // Something was published, so the answer must not look like a refusal.
+	// Something was published, so the answer must not look like a refusal.
+	switch drain := problem.Drain; {
+	case problem.Code == api.WaitRanOut:
+	case drain != nil:
+		problem = api.NotDrained.Errorf("%s is proven, but %s must not be stopped: %s", proven.Version, spec.List(drain.Backends), drain.Reason)
+		problem.Drain = drain
+	default:
 		problem = api.Superseded.Errorf("%s", problem.Detail)
 	}
 	problem.Release = &proven

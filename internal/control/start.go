@@ -61,7 +61,7 @@ func (c *Controller) resumeReleases() error {
 	for _, receipt := range receipts {
 		c.writer.announce.resumed(receipt.Release)
 		c.writer.tracker.Open(receipt)
-		c.writer.tracker.Cached(receipt.Release.Generation)
+		c.writer.tracker.MarkCached(receipt.Release.Generation)
 	}
 
 	// A status needs the newest release, and should work while etcd is away. This read leaves it in memory.

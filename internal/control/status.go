@@ -1,6 +1,7 @@
 package control
 
 import (
+	"context"
 	"fmt"
 
 	"example.com/controlplane/internal/api"
@@ -20,12 +21,19 @@ type Status struct {
 	certificates *Certificates
 }
 
+// checkedPerStatus is how many services, those that moved last, have their way back checked by a call for the status.
+const checkedPerStatus = 10
+
 // Get returns the installation at a glance.
-func (s *Status) Get() (api.Status, error) {
+func (s *Status) Get(ctx context.Context) (api.Status, error) {
 	h := s.head()
+	s.fleet.WayBack.Refresh(ctx, h, fleet.LastMoved(h, checkedPerStatus)...)
+
+	h = s.head()
 	status := api.Status{
 		Freeze:       h.Freeze,
 		Proxies:      s.fleet.Roster.Census(h),
+		Strays:       s.fleet.Strays.List(h),
 		Services:     s.describeAll(h, spec.Names(h.Traffic)),
 		Certificates: s.certificates.List(h),
 	}
@@ -49,11 +57,14 @@ func (s *Status) Services(p api.Page) api.Services {
 }
 
 // Service returns one service. The name may be left out where a switch's could be.
-func (s *Status) Service(name string) (api.Service, error) {
+func (s *Status) Service(ctx context.Context, p api.GetService) (api.Service, error) {
 	h := s.head()
-	name, err := h.ResolveService(name)
+	name, err := h.ResolveService(p.Service)
 	if err != nil {
 		return api.Service{}, err
+	}
+	if !p.SkipCheck {
+		s.fleet.WayBack.Refresh(ctx, h, name)
 	}
 	return s.describe(h, name, s.fleet.Roster.AnyHeld(h)), nil
 }
@@ -95,7 +106,7 @@ func (s *Status) describe(h *head.Head, name string, anyHeld bool) api.Service {
 	if state.RemovedPrevious(name) == "" {
 		service.RollbackTo = traffic.Previous.Live()
 	}
-	service.RollbackProblem = s.fleet.Gate.WhyNoRollback(h, name)
+	service.RollbackProblem, service.RollbackChecked = s.fleet.WayBack.Status(h, name)
 	service.CanRollBack = service.RollbackProblem == ""
 	return service
 }

@@ -32,18 +32,20 @@ type edit func(current *head.Head) (*change, error)
 func (w *writer) Head() *head.Head { return w.head.Load() }
 
 // write is the one write path: lock, read the head, edit, commit, publish, unlock.
+// For a release, the edit is [releaser.decide].
 func (w *writer) write(edit edit) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
 	// The gate judges a switch by the endpoints of this moment, so those go out first.
 	// If they cannot, the edit still goes ahead.
-	w.endpoints.logError(w.apply(w.endpoints.refresh))
+	err := w.writeLocked(w.endpoints.refresh)
+	w.endpoints.logError(err)
 
-	return w.apply(edit)
+	return w.writeLocked(edit)
 }
 
-func (w *writer) apply(edit edit) error {
+func (w *writer) writeLocked(edit edit) error {
 	current := w.Head()
 	c, err := edit(current)
 	if err != nil || c == nil {
@@ -59,7 +61,7 @@ func (w *writer) apply(edit edit) error {
 	return err
 }
 
-// commit stores a change, unless another writer has replaced the current head.
+// commit stores a change. It fails if another replica has stored a head since the current one.
 func (w *writer) commit(current *head.Head, c *change) (err error) {
 	if c.store == storeNothing {
 		return nil
@@ -71,7 +73,7 @@ func (w *writer) commit(current *head.Head, c *change) (err error) {
 	return err
 }
 
-// publish serves a change that is stored.
+// publish makes a change the head, and serves it. Only a change of endpoints can get here without being stored.
 func (w *writer) publish(current *head.Head, c *change) {
 	if c.release != nil {
 		w.tracker.Open(c.release.receipt()) // First, so that no NACK comes before the release that it rejects.
@@ -86,7 +88,7 @@ func (w *writer) publish(current *head.Head, c *change) {
 	}
 
 	if c.release != nil {
-		c.release.Release = w.tracker.Cached(c.release.Generation)
+		c.release.Release = w.tracker.MarkCached(c.release.Generation)
 	}
 	if c.verdict != nil {
 		w.tracker.Recovered(c.verdict.Release.Generation, c.verdict.Release.Recovery)

@@ -21,6 +21,7 @@ type confirmation struct {
 	Fields    map[string]string
 	Changes   []string
 	Warnings  []string
+	Trials    []release.Trial
 	Refusal   string
 	Forceable bool // Force overrides the refusal.
 	Unknown   bool // The change may have been made, and the form may be sent again.
@@ -31,7 +32,9 @@ var forceableCodes = []api.Code{api.NotReady, api.LowCapacity, api.RolloutUnderw
 
 func (c *confirmation) refuse(err error) {
 	c.Refusal = err.Error()
-	c.Forceable = slices.Contains(forceableCodes, problemOf(err).Code)
+	problem := problemOf(err)
+	nothingAnswers := problem.Trial != nil && problem.Trial.Passed == 0
+	c.Forceable = slices.Contains(forceableCodes, problem.Code) && !nothingAnswers
 }
 
 func (c *confirmation) page() page {
@@ -65,6 +68,7 @@ func submitConfirmation(v visit) (page, error) {
 		c.Changes = nil
 		c.Warnings = nil
 	}
+	c.Trials = nil
 	return c.page(), nil
 }
 
@@ -132,6 +136,7 @@ func (c *confirmation) dryRun(v visit) {
 
 	c.Changes = result.Changes
 	c.Warnings = result.Warnings
+	c.Trials = result.Trials
 }
 
 func (c *confirmation) previewSteering(v visit) error {

@@ -27,6 +27,15 @@ func (c checkup) proxies(_ context.Context, f *findings) {
 		}
 	}
 
+	for _, stray := range c.controller.Fleet.Strays.List(c.head) {
+		const remedy = `Stop it, or mend its link to the xDS port; if it is gone for good, run "controlplane nodes forget".`
+		if stray.HoldsDrains {
+			f.fault(remedy, "%s, and holds every drain", stray)
+		} else {
+			f.warn(remedy, "%s", stray)
+		}
+	}
+
 	for _, service := range services {
 		if connected > 0 && !anyServes(views, service) {
 			f.fault("Start a proxy in a group of its listeners.", "no connected proxy serves %s", service)

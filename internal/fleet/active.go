@@ -23,6 +23,7 @@ const adminHeadStart = 500 * time.Millisecond
 type Checker struct {
 	head   func() *head.Head
 	gate   *Gate
+	strays *Strays
 	client *client
 }
 

@@ -3,6 +3,9 @@
 package fleet
 
 import (
+	"context"
+	"log/slog"
+
 	"example.com/controlplane/internal/discovery"
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/history"
@@ -17,33 +20,44 @@ type Options struct {
 	Catalog *discovery.Catalog
 	History *history.History
 	Network Network
+	Log     *slog.Logger
 }
 
 // Fleet has one observer for each question. Each is safe for concurrent use.
 type Fleet struct {
 	Roster    *Roster    // Which proxies are there, and what do they hold?
+	Strays    *Strays    // Does a process still serve without an xDS stream?
 	Checker   *Checker   // Is a release active on a proxy, and does a real request pass?
 	Trials    *Trials    // Does a backend answer, before users reach it?
 	Gate      *Gate      // Can a backend take traffic?
 	Instances *Instances // Is each instance alive, ready and answering?
 	Metrics   *Metrics   // What does each backend serve?
 	Drains    *Drains    // May a backend be stopped?
+	WayBack   *WayBack   // Would a rollback work?
 }
 
-// New returns the observers. [Metrics.Poll] and [Instances.PollProxyChecks] are for the caller to run.
+// New returns the observers. The caller runs their [Fleet.Loops].
 func New(o Options) *Fleet {
 	client := newClient(o.Network)
-	roster := &Roster{head: o.Head, tracker: o.Tracker, client: client}
+	strays := &Strays{head: o.Head, tracker: o.Tracker, client: client, log: o.Log, findings: map[strayKey]finding{}}
+	roster := &Roster{head: o.Head, tracker: o.Tracker, strays: strays, client: client}
 	gate := &Gate{catalog: o.Catalog}
 	metrics := &Metrics{head: o.Head, roster: roster, client: client, meters: verify.NewMeters()}
-	trials := &Trials{head: o.Head, roster: roster, gate: gate, client: client}
+	wayBack := newWayBack(o.Head, roster, gate, client)
 	return &Fleet{
-		Trials:    trials,
 		Roster:    roster,
-		Checker:   &Checker{head: o.Head, gate: gate, client: client},
+		Strays:    strays,
+		Checker:   &Checker{head: o.Head, gate: gate, strays: strays, client: client},
+		Trials:    &Trials{head: o.Head, roster: roster, gate: gate, client: client},
 		Gate:      gate,
 		Instances: &Instances{head: o.Head, roster: roster, gate: gate, catalog: o.Catalog, client: client},
 		Metrics:   metrics,
-		Drains:    &Drains{head: o.Head, roster: roster, metrics: metrics, history: o.History},
+		Drains:    &Drains{head: o.Head, roster: roster, gate: gate, strays: strays, metrics: metrics, wayBack: wayBack, history: o.History},
+		WayBack:   wayBack,
 	}
+}
+
+// Loops returns the functions that observe in the background. Each runs until its context ends.
+func (f *Fleet) Loops() []func(context.Context) {
+	return []func(context.Context){f.Metrics.Poll, f.Instances.PollProxyChecks, f.Strays.Watch, f.WayBack.Watch}
 }

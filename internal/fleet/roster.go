@@ -16,6 +16,7 @@ import (
 type Roster struct {
 	head    func() *head.Head
 	tracker *release.Tracker
+	strays  *Strays
 	client  *client
 }
 
@@ -35,7 +36,7 @@ func (r *Roster) List(p api.ListNodes) api.Nodes {
 	for i := range page {
 		page[i].Problem = WhyUnserved(h, page[i])
 	}
-	return api.Nodes{Nodes: page, Next: next}
+	return api.Nodes{Nodes: page, Strays: r.strays.List(h), Next: next}
 }
 
 // Get returns one proxy.

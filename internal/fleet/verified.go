@@ -71,7 +71,9 @@ func (c *Checker) verify(ctx context.Context, check *release.Check, early bool) 
 
 		switch {
 		case len(runs) == 0 && proof != "":
-			check.Verified(proof)
+			if c.awaitStrays(ctx, check) {
+				check.Verified(proof)
+			}
 		case early:
 		case len(runs) == 0:
 			check.Waiting(first.text)
@@ -79,6 +81,17 @@ func (c *Checker) verify(ctx context.Context, check *release.Check, early bool) 
 			check.Waiting(runs[0].text)
 		}
 		return len(runs) == 0
+	})
+}
+
+// awaitStrays reports whether the processes that passed came to be all that serve under the proxy's id.
+func (c *Checker) awaitStrays(ctx context.Context, check *release.Check) bool {
+	return loop.Until(ctx, func() bool {
+		why := c.strays.whyUnproven(c.head(), check.Proxy.ID)
+		if why != "" {
+			check.Waiting(why)
+		}
+		return why == ""
 	})
 }
 

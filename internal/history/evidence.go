@@ -31,6 +31,10 @@ func (h *History) SaveEvidence(tracker *release.Tracker, saved func([]release.Re
 	batch := store.Batch{}
 	if unsaved.Roster != nil {
 		batch[rosterKey] = unsaved.Roster
+		batch[processesKey] = nil
+		if len(unsaved.Counts) > 0 {
+			batch[processesKey] = unsaved.Counts
+		}
 	}
 	if len(batch)+len(unsaved.Receipts) == 0 {
 		return nil
@@ -59,6 +63,13 @@ func (h *History) Roster() ([]release.Proxy, error) {
 	var roster []release.Proxy
 	err := h.getIfPresent(rosterKey, &roster)
 	return roster, err
+}
+
+// ProcessCounts returns the counts that were stored with the roster.
+func (h *History) ProcessCounts() ([]release.ProcessCount, error) {
+	var counts []release.ProcessCount
+	err := h.getIfPresent(processesKey, &counts)
+	return counts, err
 }
 
 // OpenReceipts returns the releases that evidence can still change, oldest first.

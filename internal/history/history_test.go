@@ -80,7 +80,7 @@ func TestAVerdictIsNeverOverwrittenByEarlierEvidence(t *testing.T) {
 	stream, err := tracker.Connect(release.Proxy{ID: "simulated"})
 	require.NoError(t, err)
 	tracker.Open(f.addSwitch("book"))
-	tracker.Cached(1)
+	tracker.MarkCached(1)
 	stream.Sent(release.Response{Type: "rds", Generation: 1, Complete: true})
 
 	// The NACK comes, and its verdict is committed, while the pending receipt is on its way to the store.
@@ -117,7 +117,7 @@ func TestEvidenceOfManyReleasesIsSavedAndResumed(t *testing.T) {
 	require.NoError(t, err)
 	for generation := range uint64(store.MaxBatch) {
 		tracker.Open(f.addSwitch("book"))
-		tracker.Cached(generation + 1)
+		tracker.MarkCached(generation + 1)
 	}
 
 	f.memory.OnWrite(func([]string) error { return errors.New("the disk is full") })

@@ -14,6 +14,7 @@ const (
 	configKey        = "config"                      // spec.Config
 	minGenerationKey = "floor"                       // The lowest generation to use after a restore.
 	rosterKey        = "roster"                      // []release.Proxy
+	processesKey     = "processes"                   // []release.ProcessCount
 	secretsKey       = store.LocalPrefix + "secrets" // []storedSecret
 	checkupKey       = store.LocalPrefix + "checkup" // When "doctor" last tested a write.
 	// A backup has no endpoints: by the time of a restore, they would be older than the proxies' own.

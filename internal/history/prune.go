@@ -32,6 +32,7 @@ func (h *History) pruneReleases(current *head.Head, retention int, isOpen func(u
 	inForce := map[uint64]bool{current.ConfigIn: true}
 	for _, traffic := range current.Traffic {
 		inForce[traffic.MovedIn] = true
+		inForce[traffic.RetriedIn] = true
 	}
 
 	finished = true

@@ -27,6 +27,8 @@ type Proxy struct {
 	Sink     bool     `json:"sink,omitempty" doc:"Its bootstrap makes it send its figures."`
 
 	OtherStore string `json:"other_store,omitempty" doc:"It has the config of this other store, and is sent nothing until that is adopted."`
+	// Returning is true if a stream's first request names a version, so that its process is not a new one.
+	Returning bool `json:"-"`
 }
 
 // node is the tracker's record of one proxy. The tracker's lock guards it.
@@ -58,6 +60,8 @@ func (t *Tracker) Connect(proxy Proxy) (*Stream, error) {
 
 	// Each event looks up the proxy's group. If all proxies share one copy of the name, that copy stays in the CPU's cache.
 	proxy.Group = unique.Make(proxy.Group).Value()
+	returning := proxy.Returning
+	proxy.Returning = false // It describes the stream, and is no part of the roster.
 	n, err := t.admit(proxy)
 	if err != nil {
 		return nil, err
@@ -73,14 +77,16 @@ func (t *Tracker) Connect(proxy Proxy) (*Stream, error) {
 		t.connected++
 	}
 
+	before := n.Proxy
+	n.Proxy = proxy
 	stream := newStream(t, n)
 	stream.otherStore = proxy.OtherStore
-	n.Proxy = proxy
 	n.since = now()
 	n.closed = nil
 	n.streams = append(n.streams, stream)
 	n.OtherStore = n.heldFrom()
 	t.lastEvent = n.since
+	t.countNewStream(n, before, returning)
 
 	for _, tr := range t.releases {
 		tr.join(n)
@@ -137,6 +143,7 @@ func (s *Stream) Close() {
 	n.streams = slices.DeleteFunc(n.streams, func(other *Stream) bool { return other == s })
 	n.OtherStore = n.heldFrom()
 	t.lastEvent = now()
+	t.countClosedStream(s)
 	if len(n.streams) == 0 {
 		n.since = t.lastEvent
 		n.paused = 0
@@ -151,19 +158,26 @@ func (s *Stream) Close() {
 	}
 }
 
-// Forget takes a lost proxy off the roster, so that no release waits for it.
+// Forget takes a lost proxy off the roster, so that no release waits for it. It also drops the strays of the id.
 func (t *Tracker) Forget(id string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
+	hadStrays := false
+	for _, count := range t.counts[id] {
+		hadStrays = t.resetCount(count) || hadStrays
+	}
+
 	n := t.nodes[id]
 	switch {
+	case n != nil && len(n.streams) == 0:
+		t.remove(id, "an operator took it off the roster")
+	case hadStrays:
 	case n == nil:
 		return ErrUnknownProxy
-	case len(n.streams) > 0:
+	default:
 		return ErrConnected
 	}
-	t.remove(id, "an operator took it off the roster")
 	return nil
 }
 

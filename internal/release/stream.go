@@ -13,6 +13,7 @@ var types = [...]string{"cds", "eds", "lds", "rds", "sds"}
 type Stream struct {
 	tracker    *Tracker
 	node       *node
+	address    string
 	states     [len(types)]typeState
 	services   []string // The services that a gRPC client calls on this stream.
 	holdReason string   // Why its routes are held back, if they are.
@@ -20,7 +21,7 @@ type Stream struct {
 }
 
 func newStream(t *Tracker, n *node) *Stream {
-	s := &Stream{tracker: t, node: n}
+	s := &Stream{tracker: t, node: n, address: n.Address}
 	for i := range s.states {
 		s.states[i] = typeState{last: noExchange, acked: noExchange}
 	}
@@ -98,6 +99,7 @@ func (s *Stream) Acked(typ string) {
 		state.last = acked
 		state.acked = acked
 		state.rejection = nil
+		s.tracker.countReply(s)
 		if typ == "eds" {
 			s.node.endpoints = acked.Response
 		}

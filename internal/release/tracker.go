@@ -21,8 +21,9 @@ const (
 type Tracker struct {
 	mu        sync.Mutex
 	nodes     map[string]*node
-	releases  []*trackedRelease // Oldest first.
-	closed    []*trackedRelease // They take no more evidence, and are not saved yet.
+	counts    map[string]map[string]*ProcessCount // By id and address.
+	releases  []*trackedRelease                   // Oldest first.
+	closed    []*trackedRelease                   // They take no more evidence, and are not saved yet.
 	check     func(*Check)
 	wake      chan struct{}
 	stopped   bool
@@ -40,6 +41,7 @@ type Tracker struct {
 func NewTracker(roster []Proxy, check func(*Check)) *Tracker {
 	t := &Tracker{nodes: map[string]*node{}, lastEvent: now(), capacity: MaxProxies, check: check, wake: make(chan struct{}, 1)}
 	t.lastTick = now()
+	t.counts = map[string]map[string]*ProcessCount{}
 	for _, proxy := range roster {
 		t.nodes[proxy.ID] = &node{Proxy: proxy, since: now()}
 	}
@@ -64,8 +66,8 @@ func (t *Tracker) Open(receipt Receipt) {
 	t.sweep()
 }
 
-// Cached records that a release is being served, and returns it as it stood at that moment.
-func (t *Tracker) Cached(generation uint64) Release {
+// MarkCached records that a release is being served, and returns it as it stood at that moment.
+func (t *Tracker) MarkCached(generation uint64) Release {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	tr := t.find(generation)
@@ -142,6 +144,7 @@ func (t *Tracker) Tick(lostAfter time.Duration) {
 			n.paused += min(gap, at.Sub(n.since))
 		}
 		if len(n.streams) == 0 && at.Sub(n.since)-n.paused >= lostAfter {
+			t.count(n.Proxy, 1, false) // It may still serve.
 			t.remove(id, fmt.Sprintf("it was disconnected for %s, and left the roster", lostAfter))
 		}
 	}
@@ -195,8 +198,9 @@ func (t *Tracker) Recovered(generation uint64, recovery *Recovery) {
 
 // Unsaved is what has changed since it was last stored.
 type Unsaved struct {
-	Receipts []Receipt // Oldest first.
-	Roster   []Proxy   // Nil if it has not changed.
+	Receipts []Receipt      // Oldest first.
+	Roster   []Proxy        // Nil if it has not changed.
+	Counts   []ProcessCount // They change with the roster.
 
 	rosterRevision int
 }
@@ -212,6 +216,7 @@ func (t *Tracker) Unsaved() Unsaved {
 		}
 	}
 	if t.rosterRevision != t.rosterSaved {
+		unsaved.Counts = t.allCounts()
 		unsaved.Roster = make([]Proxy, 0, len(t.nodes))
 		for _, n := range t.nodes {
 			unsaved.Roster = append(unsaved.Roster, n.Proxy)

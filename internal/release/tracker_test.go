@@ -41,7 +41,7 @@ func (f *fleet) publish(kind Kind, subject string) {
 		Release: Release{Generation: f.newest, Version: Version(f.newest), Kind: kind, Changed: true, Status: Pending, Deadline: now().Add(time.Minute), Stages: NewSteps(Received, Built, Stored, Active, Verified)},
 		Plan:    &Plan{Needs: map[string]Needs{"*": {Types: map[string][]string{"rds": {"routes"}}}}, Subjects: []string{subject}, Min: 1},
 	})
-	f.Cached(f.newest)
+	f.MarkCached(f.newest)
 }
 
 func (f *fleet) send(id string) *Stream {

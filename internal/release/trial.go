@@ -40,6 +40,13 @@ type Failure struct {
 	Answer  string `json:"answer"`
 }
 
+func (f Failure) String() string {
+	if f.Address == "" {
+		return f.Answer
+	}
+	return "at " + f.Address + " " + f.Answer
+}
+
 // String says in a sentence, with no full stop, how the trial went.
 func (t Trial) String() string {
 	side := t.Backend + " of " + t.Service
@@ -59,11 +66,7 @@ const maxListedFailures = 10
 func ListFailures(failures []Failure) string {
 	var parts []string
 	for _, failure := range failures[:min(len(failures), maxListedFailures)] {
-		if failure.Address == "" {
-			parts = append(parts, failure.Answer)
-		} else {
-			parts = append(parts, "at "+failure.Address+" "+failure.Answer)
-		}
+		parts = append(parts, failure.String())
 	}
 	if len(failures) > maxListedFailures {
 		parts = append(parts, "and more")

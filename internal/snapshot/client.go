@@ -21,6 +21,9 @@ import (
 // ClientPrefix starts the name of a view for proxyless gRPC clients. The rest is their group.
 const ClientPrefix = "grpc:"
 
+// IsClientView reports whether a view is for proxyless gRPC clients.
+func IsClientView(view string) bool { return strings.HasPrefix(view, ClientPrefix) }
+
 // clientResources returns what a group's gRPC clients get: for each of its gRPC
 // services a listener and a route table of that name, with no key and no raw field.
 func (b *builder) clientResources(group string, previous *View) map[Type][]Resource {

@@ -136,7 +136,7 @@ func isTwin(route *routev3.Route) bool {
 // pingHost answers with the proxy's id and the stamp of its route table, and asks no backend.
 func (b *builder) pingHost(stamp string) *routev3.VirtualHost {
 	match := matchPath("/")
-	match.Headers = []*routev3.HeaderMatcher{b.matchSecret()}
+	match.Headers = []*routev3.HeaderMatcher{matchHeader(spec.ProbeHeader, matchExact(spec.PingToken(b.ProbeToken)))}
 	return &routev3.VirtualHost{Name: spec.PingHost, Domains: []string{spec.PingHost}, Routes: []*routev3.Route{{
 		Match:                match,
 		Action:               &routev3.Route_DirectResponse{DirectResponse: &routev3.DirectResponseAction{Status: 200}},

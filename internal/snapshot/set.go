@@ -135,6 +135,12 @@ type Version struct {
 
 func (v Version) String() string { return fmt.Sprintf("v%d-%s", v.Generation, v.Digest) }
 
+// DigestOf returns the digest in the text of a version, or "".
+func DigestOf(version string) string {
+	_, digest, _ := strings.Cut(version, "-")
+	return digest
+}
+
 // Subscribed reports whether a proxy with this view asks for the type.
 func (v *View) Subscribed(t Type) bool { return t == CDS || t == LDS || len(v.Types[t].Items) > 0 }
 

@@ -165,3 +165,20 @@ func (d Delta) editsLivePart(name string, after State) bool {
 	}
 	return !same(livePart(*edit.Before), livePart(after.Config.Services[name]))
 }
+
+// StaticRemovedFrom returns the static addresses that the change took out of a backend of a service.
+func (d Delta) StaticRemovedFrom(service string) []string {
+	edit := d.Services[service]
+	if edit.Before == nil {
+		return nil
+	}
+	var removed []string
+	for _, name := range Names(edit.Before.Backends) {
+		for _, address := range edit.Before.Backends[name].Static {
+			if edit.After == nil || !slices.Contains(edit.After.Backends[name].Static, address) {
+				removed = append(removed, address)
+			}
+		}
+	}
+	return removed
+}

@@ -1,6 +1,10 @@
 package spec
 
-import "time"
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+)
 
 // The marks that are built into Envoy's config, so that evidence can be read back from it.
 const (
@@ -14,7 +18,7 @@ const (
 	// The reply also names the proxy, and gives Envoy's response code details.
 	NodeHeader    = "x-controlplane-node"
 	DetailsHeader = "x-controlplane-details"
-	// A request for PingHost with the secret is answered by the proxy itself, with the stamp of its route table in TableHeader.
+	// A request for PingHost with the [PingToken] is answered by the proxy itself, with the stamp of its route table in TableHeader.
 	PingHost    = "controlplane-ping.invalid"
 	TableHeader = "x-controlplane-table"
 	// ProbeStatName is the name under which Envoy counts the probes a second time, within their cluster's stats.
@@ -35,4 +39,9 @@ const (
 type PEM struct {
 	Cert []byte `json:"cert"`
 	Key  []byte `json:"key,omitempty"`
+}
+
+// PingToken returns what a ping sends in place of the probes' secret. A ping may go to an address that its proxy has given up.
+func PingToken(secret string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte("ping "+secret)))
 }

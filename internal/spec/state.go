@@ -25,12 +25,17 @@ type Traffic struct {
 	Fallback Weights `json:"fallback,omitempty"`
 	// MovedIn is the generation of the last real change, or 0.
 	MovedIn uint64 `json:"moved_in,omitempty"`
+	// RetriedIn is the generation of the last switch since then that repeated these weights, or 0.
+	RetriedIn uint64 `json:"retried_in,omitempty"`
 	// Undid is the generation that the last real change undid, if it was a rollback.
 	Undid uint64 `json:"undid,omitempty"`
 	// Bad marks weights that failed and were held. An automatic rollback never returns to them.
 	Bad         bool `json:"bad,omitempty"`
 	PreviousBad bool `json:"previous_bad,omitempty"`
 }
+
+// JudgedIn returns the generation whose verdict is the last word on the weights, or 0.
+func (t Traffic) JudgedIn() uint64 { return max(t.MovedIn, t.RetriedIn) }
 
 // MovedSince reports whether the traffic is elsewhere than in a generation. A later change that was undone does not count.
 func (t Traffic) MovedSince(generation uint64) bool {
@@ -73,6 +78,7 @@ func (s State) Switch(service, backend string, generation uint64) (State, bool) 
 			return s.Rollback(service, generation)
 		}
 		traffic.Bad = false // The backend is being judged again.
+		traffic.RetriedIn = generation
 		return s.withTraffic(service, traffic), false
 	}
 

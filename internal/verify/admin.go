@@ -5,6 +5,7 @@ package verify
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,6 +17,9 @@ const (
 	adminTimeout = 10 * time.Second
 	maxDumpSize  = 128 << 20
 )
+
+// ErrOtherAdmin means that another proxy's admin answered.
+var ErrOtherAdmin = errors.New("give this proxy's own under proxies.nodes")
 
 // admin is one connection to an Envoy's admin. Envoys can share a port, so the check
 // of the node's id and the reads that follow must use the same connection.
@@ -41,7 +45,7 @@ func withAdmin(ctx context.Context, origin, node string, read func(admin) error)
 		return fmt.Errorf("%s does not name its node", origin)
 	}
 	if id := identity[0].Bootstrap.Node.ID; id != node {
-		return fmt.Errorf("%s is the admin of %.256q; give this proxy's own under proxies.nodes", origin, id)
+		return fmt.Errorf("%s is the admin of %.256q; %w", origin, id, ErrOtherAdmin)
 	}
 	return read(a)
 }

@@ -1,11 +1,6 @@
 package verify
 
 import (
-	"maps"
-	"strings"
-
-	"github.com/cespare/xxhash/v2"
-
 	"example.com/controlplane/internal/spec"
 )
 
@@ -16,26 +11,11 @@ type Load struct {
 	Retrying int64 // Waiting to be tried again, or being tried again.
 	Started  int64 // Since the Envoy started.
 
-	routes map[string]float64 // The hash of each route table's version, by the name of its stat.
+	Routes
 }
 
 // Open counts what would fail if the backend stopped.
 func (l Load) Open() int64 { return max(l.Active+l.Pending, l.Retrying) }
-
-// Under reports whether the Envoy had this version of a route table, on each listener that uses it.
-func (l Load) Under(table, version string) bool {
-	found := false
-	for name, hash := range l.routes {
-		if !strings.HasSuffix(name, ".rds."+table+".version") {
-			continue
-		}
-		if hash != float64(xxhash.Sum64String(version)) {
-			return false
-		}
-		found = true
-	}
-	return found
-}
 
 // counters is what one sample says of one cluster.
 type counters struct {
@@ -55,14 +35,6 @@ type counters struct {
 // The gRPC statuses that blame the server: unknown, deadline exceeded,
 // resource exhausted, unimplemented, internal, unavailable and data loss.
 var failingCodes = []string{"2", "4", "8", "12", "13", "14", "15"}
-
-func (s Sample) routes() map[string]float64 {
-	routes := maps.Clone(s.Values)
-	maps.DeleteFunc(routes, func(name string, _ float64) bool {
-		return !strings.HasSuffix(name, ".version") || !strings.Contains(name, ".rds.")
-	})
-	return routes
-}
 
 // counters returns what the sample says of one cluster. Envoy leaves out the stats that it has never used,
 // and those count as 0. The result is false if a stat may be missing for another reason.

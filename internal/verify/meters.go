@@ -102,7 +102,7 @@ func (m *Meter) Record(s Sample, at time.Time) {
 		if m.accumulators[l] == nil {
 			m.accumulators[l] = &accumulator{}
 		}
-		c.routes = routes
+		c.Routes = routes
 		m.accumulators[l].add(c, s.Running, at, l.hangAfter)
 	}
 }

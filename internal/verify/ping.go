@@ -39,7 +39,7 @@ func (p Ping) Send(ctx context.Context) (Pong, error) {
 	defer transport.CloseIdleConnections()
 
 	request.Host = spec.PingHost
-	request.Header.Set(spec.ProbeHeader, p.Token)
+	request.Header.Set(spec.ProbeHeader, spec.PingToken(p.Token))
 	request.Header.Set("User-Agent", "controlplane-probe")
 	response, err := transport.RoundTrip(request)
 	if err != nil {

@@ -90,7 +90,7 @@ type adminStats struct {
 
 // AdminSample reads the stats of some clusters from the admin at origin, which must be the node's own.
 func AdminSample(ctx context.Context, origin, node string, clusters []string) (Sample, error) {
-	filter := `\.rds\..*\.version$`
+	filter := listenerStats
 	for _, cluster := range clusters {
 		filter += `|^cluster\.` + regexp.QuoteMeta(cluster) + `\.`
 	}

@@ -139,9 +139,10 @@ func (s *stream) wake() {
 }
 
 // identify connects the proxy at its first request. A later request may leave the node out, but must not change it.
-func (s *stream) identify(node *corev3.Node) error {
+func (s *stream) identify(r *request) error {
+	node := r.GetNode()
 	if s.recorder == nil {
-		return s.connect(node)
+		return s.connect(node, r.GetVersionInfo() != "")
 	}
 	if node != nil && (node.GetId() != s.id || node.GetCluster() != s.group) {
 		return status.Error(codes.InvalidArgument, "a node's id and cluster cannot change within a stream")
@@ -150,7 +151,7 @@ func (s *stream) identify(node *corev3.Node) error {
 }
 
 // connect checks the proxy's name and credentials, and puts the proxy on the roster.
-func (s *stream) connect(node *corev3.Node) error {
+func (s *stream) connect(node *corev3.Node, returning bool) error {
 	s.id = node.GetId()
 	s.group = node.GetCluster()
 	if err := checkName(node); err != nil {
@@ -159,12 +160,13 @@ func (s *stream) connect(node *corev3.Node) error {
 	s.firstRequestTimer.Stop()
 
 	proxy := release.Proxy{
-		ID:      s.id,
-		Group:   s.group,
-		Address: peerIP(s.grpcStream.Context()),
-		Agent:   agent(node),
-		Client:  strings.HasPrefix(strings.ToLower(node.GetUserAgentName()), "grpc"),
-		Sink:    node.GetMetadata().GetFields()[snapshot.SinkKey].GetBoolValue(),
+		ID:        s.id,
+		Group:     s.group,
+		Address:   peerIP(s.grpcStream.Context()),
+		Agent:     agent(node),
+		Client:    strings.HasPrefix(strings.ToLower(node.GetUserAgentName()), "grpc"),
+		Sink:      node.GetMetadata().GetFields()[snapshot.SinkKey].GetBoolValue(),
+		Returning: returning,
 		// This keeps a held proxy held on the roster while it reconnects. The stream's first push confirms it, or corrects it.
 		OtherStore: s.hold.otherStore(s.cache.set.Load()),
 	}

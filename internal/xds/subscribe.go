@@ -17,7 +17,7 @@ import (
 // handleRequest reads a request twice: as the reply to a response, and as a subscription.
 func (s *stream) handleRequest(r *request) error {
 	s.hold.noteVersion(r.GetVersionInfo())
-	if err := s.identify(r.GetNode()); err != nil {
+	if err := s.identify(r); err != nil {
 		return err
 	}
 	i := slices.IndexFunc(resourceTypes[:], func(typ resourceType) bool { return typ.url == r.GetTypeUrl() })

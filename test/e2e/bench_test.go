@@ -64,6 +64,38 @@ func BenchmarkStages(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
+// BenchmarkTrial switches one real Envoy between sides of 1, 10 and 100 instances, with and without the trial in turn.
+// It reports the medians of 21 switches until verified, and their ratio.
+func BenchmarkTrial(b *testing.B) {
+	for _, count := range []int{1, 10, 100} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			s := newSite(b)
+			_, source := s.instances(count)
+			s.serve("edition: 2" + strings.Replace(book, "static: [$green]", source, 1))
+			s.fleet("a")
+			timed := func(query string) time.Duration {
+				start := time.Now()
+				s.ok(switchTo("green", "wait=verified", query))
+				took := time.Since(start)
+				s.ok(switchTo("blue"))
+				return took
+			}
+
+			var tried, untried []time.Duration
+			for b.Loop() {
+				for range 21 {
+					tried = append(tried, timed("force=false"))
+					untried = append(untried, timed("force=true"))
+				}
+			}
+			b.ReportMetric(median(untried), "without-ms")
+			b.ReportMetric(median(tried), "with-ms")
+			b.ReportMetric(median(tried)/median(untried), "ratio")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
 func median(all []time.Duration) (milliseconds float64) {
 	return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() * 1000
 }

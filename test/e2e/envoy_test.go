@@ -22,6 +22,11 @@ func (s *site) envoy(id string, flags ...string) *envoy {
 		flags = append(flags, "--xds", s.xds)
 	}
 	s.write(id+".yaml", s.run(0, "bootstrap --node "+id+" --admin $admin_"+id+" "+strings.Join(flags, " ")))
+	return s.startEnvoy(id)
+}
+
+// startEnvoy starts a proxy from the file NAME.yaml, whose admin is at $admin_NAME.
+func (s *site) startEnvoy(id string) *envoy {
 	e := &envoy{site: s, id: id, process: spawn(s.t, command(s.dir, nil, envoyBinary, "--config-path", id+".yaml",
 		"--config-yaml", "layered_runtime: {layers: [{name: admin, admin_layer: {}}]}",
 		"--concurrency", "1", "--disable-hot-restart", "--log-level", "warn", "--file-flush-interval-msec", "20"))}

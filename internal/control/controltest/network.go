@@ -1,6 +1,7 @@
 package controltest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -36,7 +37,8 @@ type Network struct {
 	started  int
 	faults   map[string]Fault // By the instance's address.
 	probes   map[string]int   // Likewise.
-	balanced int              // The probes that named no instance.
+	dialed   int
+	balanced int // The probes that named no instance.
 }
 
 func newNetwork() *Network { return &Network{faults: map[string]Fault{}, probes: map[string]int{}} }
@@ -48,15 +50,17 @@ func (n *Network) Break(address string, fault Fault) {
 	n.faults[address] = fault
 }
 
-func (n *Network) add(p *Proxy) {
+// Add puts a proxy on the network.
+func (n *Network) Add(p *Proxy) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.started++
-	p.Address = fmt.Sprintf("10.1.%d.%d", n.started/256, n.started%256)
+	p.Address = cmp.Or(p.Address, fmt.Sprintf("10.1.%d.%d", n.started/256, n.started%256))
 	n.proxies = append(n.proxies, p)
 }
 
-func (n *Network) remove(p *Proxy) {
+// Remove takes a proxy off the network, and so out of the sight of [Site.Start].
+func (n *Network) Remove(p *Proxy) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.proxies = slices.DeleteFunc(n.proxies, func(other *Proxy) bool { return other == p })
@@ -68,24 +72,30 @@ func (n *Network) all() []*Proxy {
 	return slices.Clone(n.proxies)
 }
 
-// dial returns the proxy at an origin.
+// dial returns the proxy at an origin. Proxies that share an address take turns.
 func (n *Network) dial(origin string, admin bool) (*Proxy, error) {
 	address, err := url.Parse(origin)
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range n.all() {
-		if p.Address != address.Hostname() {
-			continue
-		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if (admin && p.adminDown) || (!admin && p.portDown) {
-			break
-		}
-		return p, nil
+	there := slices.DeleteFunc(n.all(), func(p *Proxy) bool { return p.Address != address.Hostname() })
+	if len(there) == 0 {
+		return nil, syscall.ECONNREFUSED
 	}
-	return nil, syscall.ECONNREFUSED
+	n.mu.Lock()
+	n.dialed++
+	p := there[n.dialed%len(there)]
+	n.mu.Unlock()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.unreachable:
+		return nil, syscall.ETIMEDOUT
+	case (admin && p.adminDown) || (!admin && p.portDown):
+		return nil, syscall.ECONNREFUSED
+	}
+	return p, nil
 }
 
 // ReadConfig shows all that the proxy has accepted as active.

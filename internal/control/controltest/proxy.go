@@ -19,27 +19,31 @@ type Proxy struct {
 	site *Site
 	wake chan struct{}
 
-	mu         sync.Mutex
-	held       map[snapshot.Type]*snapshot.Resources // What it has accepted.
-	stats      map[string]float64
-	frozen     bool
-	adminDown  bool
-	portDown   bool
-	rejects    func(snapshot.Type, *snapshot.Resources) bool
-	disconnect func()
+	mu          sync.Mutex
+	held        map[snapshot.Type]*snapshot.Resources // What it has accepted.
+	stats       map[string]float64
+	frozen      bool
+	adminDown   bool
+	portDown    bool
+	unreachable bool
+	rejects     func(snapshot.Type, *snapshot.Resources) bool
+	disconnect  func()
 }
 
 // Connect starts a proxy at an address of its own.
-func (s *Site) Connect(id, group string) *Proxy {
+func (s *Site) Connect(id, group string) *Proxy { return s.ConnectAt(id, group, "") }
+
+// ConnectAt starts a proxy at an address, which another may have too.
+func (s *Site) ConnectAt(id, group, address string) *Proxy {
 	p := &Proxy{
-		Proxy:      release.Proxy{ID: id, Group: group},
+		Proxy:      release.Proxy{ID: id, Group: group, Address: address},
 		site:       s,
 		wake:       make(chan struct{}, 1),
 		held:       map[snapshot.Type]*snapshot.Resources{},
 		stats:      map[string]float64{},
 		disconnect: func() {},
 	}
-	s.Network.add(p)
+	s.Network.Add(p)
 	p.Reconnect()
 	return p
 }
@@ -63,6 +67,12 @@ func (p *Proxy) CutAdmin(down bool) { p.change(func() { p.adminDown = down }) }
 
 // CutPort makes the proxy's listeners refuse connections, or take them again.
 func (p *Proxy) CutPort(down bool) { p.change(func() { p.portDown = down }) }
+
+// CutRoute makes the proxy's admin and listeners give no answer at all, or answer again.
+func (p *Proxy) CutRoute(down bool) { p.change(func() { p.unreachable = down }) }
+
+// SetStat sets one of the proxy's stats by its full name.
+func (p *Proxy) SetStat(name string, value float64) { p.change(func() { p.stats[name] = value }) }
 
 // RejectChanged makes the proxy NACK each content of a type but the one that it has now.
 func (p *Proxy) RejectChanged(rejected snapshot.Type) {
@@ -117,14 +127,16 @@ func (p *Proxy) ReturnFrom(store string) {
 // Kill ends the proxy.
 func (p *Proxy) Kill() {
 	p.Disconnect()
-	p.site.Network.remove(p)
+	p.site.Network.Remove(p)
 }
 
 // Reconnect opens a new xDS stream.
 func (p *Proxy) Reconnect() {
 	p.Disconnect()
 	source := p.site.Source
-	recorder, err := source.Connect(p.Proxy)
+	proxy := p.Proxy
+	proxy.Returning = len(p.Holds()) > 0
+	recorder, err := source.Connect(proxy)
 	require.NoError(p.site.T, err)
 
 	ctx, cancel := context.WithCancel(context.Background())

@@ -177,7 +177,7 @@ func (s *Site) Release(reference string) release.Release {
 // Service returns how a service stands.
 func (s *Site) Service(name string) api.Service {
 	s.T.Helper()
-	service, err := s.Status.Service(name)
+	service, err := s.Status.Service(s.T.Context(), api.GetService{Service: name})
 	require.NoError(s.T, err)
 	return service
 }

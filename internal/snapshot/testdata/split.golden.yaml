@@ -37,7 +37,7 @@ rds of *:
               headers:
                 - name: x-controlplane-probe
                   string_match:
-                    exact: TOKEN
+                    exact: 8ec132b687f018d6e3059e76bb2e79c34a064ef0fc170fe9e0c16afc699b8e91
             direct_response:
               status: 200
             response_headers_to_add:

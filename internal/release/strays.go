@@ -1,0 +1,227 @@
+package release
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// maxCountedIDs bounds the ids that have a [ProcessCount].
+const maxCountedIDs = 1000
+
+// ProcessCount is how many processes of Envoy have used one id from one address at once. The roster has one entry
+// for an id, so a count is kept where that entry could hide a process: for a shared id, for an address that
+// an id has left, and for a proxy that has left the roster. Its JSON form is stored.
+type ProcessCount struct {
+	Proxy
+	Processes int `json:"processes"`
+	// Certain is true if the id is known to have had several processes. Otherwise one process may just have reconnected.
+	Certain bool `json:"certain,omitempty"`
+	// Routes is the version of the routes that were last sent on the stream that closed last, while one is missing.
+	Routes string `json:"routes,omitempty"`
+
+	since time.Time // When that stream closed.
+}
+
+// Stray is a process of Envoy that has no xDS stream, and may still serve its old routes.
+// Unlike a lost proxy it has no entry of its own on the roster.
+type Stray struct {
+	Proxy
+	Since   time.Time
+	Certain bool   // As in [ProcessCount].
+	Routes  string // The version of its routes; empty if that is not known.
+	// Siblings are the addresses of the connected processes that have its id.
+	Siblings []string
+}
+
+// Strays returns the strays, in order of id and address.
+func (t *Tracker) Strays() []Stray {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	var strays []Stray
+	for id, counts := range t.counts {
+		var siblings []string
+		if n := t.nodes[id]; n != nil {
+			if len(n.streams) == 0 {
+				continue // It is lost, and the roster holds everything up for it.
+			}
+			siblings = n.addresses()
+		}
+		for _, count := range counts {
+			if count.Processes > occurrences(siblings, count.Address) {
+				strays = append(strays, Stray{Proxy: count.Proxy, Since: count.since, Certain: count.Certain, Routes: count.Routes, Siblings: siblings})
+			}
+		}
+	}
+	slices.SortFunc(strays, func(a, b Stray) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Address, b.Address)) })
+	return strays
+}
+
+// CountsProcesses reports whether an id may have strays.
+func (t *Tracker) CountsProcesses(id string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.counts[id] != nil
+}
+
+// DropStray records that a stray is gone. It does nothing if another stream has closed at that address since.
+func (t *Tracker) DropStray(stray Stray) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if count := t.counts[stray.ID][stray.Address]; count != nil && count.since.Equal(stray.Since) {
+		t.resetCount(count)
+	}
+}
+
+// resetCount lowers a count to the processes that are connected, and reports whether it was higher.
+func (t *Tracker) resetCount(count *ProcessCount) bool {
+	var connected []string
+	if n := t.nodes[count.ID]; n != nil {
+		connected = n.addresses()
+	}
+	before := count.Processes
+	count.Processes = occurrences(connected, count.Address)
+	if count.Processes == 0 {
+		delete(t.counts[count.ID], count.Address)
+	}
+	t.dropPlainCount(count.ID)
+	t.rosterRevision++
+	return count.Processes < before
+}
+
+// dropPlainCount stops counting an id whose entry on the roster says it all.
+func (t *Tracker) dropPlainCount(id string) {
+	counts, counted := t.counts[id]
+	if !counted {
+		return
+	}
+	plain := len(counts) == 0
+	if n := t.nodes[id]; n != nil && len(counts) == 1 && len(n.streams) == 1 {
+		only := counts[n.streams[0].address]
+		plain = only != nil && only.Processes == 1
+	}
+	if plain {
+		delete(t.counts, id)
+		t.rosterRevision++
+	}
+}
+
+// countNewStream updates the counts of a node whose newest stream has just opened. It had the entry before until then.
+func (t *Tracker) countNewStream(n *node, before Proxy, returning bool) {
+	if n.Client {
+		return // A gRPC client has a stream for each service, and nothing can be asked of it.
+	}
+	if count := t.counts[n.ID][n.Address]; count != nil && occurrences(n.addresses(), n.Address) >= count.Processes {
+		count.Routes = ""
+		t.rosterRevision++
+	}
+	if len(n.streams) == 1 {
+		if before.ID != "" && before.Address != n.Address {
+			t.count(before, 1, false)
+		}
+		t.dropPlainCount(n.ID)
+		return
+	}
+
+	addresses := n.addresses()
+	for _, address := range addresses {
+		proxy := n.Proxy
+		proxy.Address = address
+		t.count(proxy, occurrences(addresses, address), !returning)
+	}
+}
+
+// countReply takes a reply on any but the newest stream of an id as proof that the id has several processes.
+func (t *Tracker) countReply(s *Stream) {
+	if streams := s.node.streams; len(streams) > 1 && s != streams[len(streams)-1] {
+		for _, count := range t.counts[s.node.ID] {
+			t.count(count.Proxy, 1, true)
+		}
+	}
+}
+
+func (t *Tracker) countClosedStream(s *Stream) {
+	if count := t.counts[s.node.ID][s.address]; count != nil {
+		count.since = now()
+		count.Routes = s.state("rds").last.Version
+		t.rosterRevision++
+	}
+}
+
+// count raises the count of a proxy's id and address to at least the given one.
+func (t *Tracker) count(proxy Proxy, processes int, certain bool) {
+	if proxy.Client {
+		return
+	}
+	if t.counts[proxy.ID] == nil {
+		if len(t.counts) >= maxCountedIDs {
+			t.dropOldestCount()
+		}
+		t.counts[proxy.ID] = map[string]*ProcessCount{}
+	}
+
+	count := t.counts[proxy.ID][proxy.Address]
+	if count == nil {
+		count = &ProcessCount{Proxy: proxy, since: now()}
+		t.counts[proxy.ID][proxy.Address] = count
+	}
+	if processes > count.Processes || (certain && !count.Certain) {
+		count.Processes = max(count.Processes, processes)
+		count.Certain = count.Certain || certain
+		t.rosterRevision++
+	}
+}
+
+func (t *Tracker) dropOldestCount() {
+	var oldest *ProcessCount
+	for _, counts := range t.counts {
+		for _, count := range counts {
+			if oldest == nil || count.since.Before(oldest.since) {
+				oldest = count
+			}
+		}
+	}
+	delete(t.counts, oldest.ID)
+}
+
+func (t *Tracker) allCounts() []ProcessCount {
+	all := []ProcessCount{}
+	for _, counts := range t.counts {
+		for _, count := range counts {
+			all = append(all, *count)
+		}
+	}
+	return all
+}
+
+// ResumeCounts takes the stored counts. Call it before any proxy connects.
+func (t *Tracker) ResumeCounts(counts []ProcessCount) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, count := range counts {
+		if t.counts[count.ID] == nil {
+			t.counts[count.ID] = map[string]*ProcessCount{}
+		}
+		count.since = now()
+		t.counts[count.ID][count.Address] = &count
+	}
+}
+
+// addresses returns the address of each open stream.
+func (n *node) addresses() []string {
+	addresses := make([]string, len(n.streams))
+	for i, s := range n.streams {
+		addresses[i] = s.address
+	}
+	return addresses
+}
+
+func occurrences(addresses []string, address string) (count int) {
+	for _, other := range addresses {
+		if other == address {
+			count++
+		}
+	}
+	return count
+}
