@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -58,13 +57,26 @@ func setUp(m *testing.M) (err error) {
 }
 
 // Ports come from below the range of outgoing connections, so one stays free while its server restarts.
-var firstPort, portsTaken = rand.Int32N(5000), atomic.Int32{}
+// Each run of the tests has a block of its own, which it claims by listening on the block's first port.
+const portsPerBlock = 3000
+
+var (
+	portsTaken atomic.Int32
+	portBlock  = sync.OnceValue(func() net.Listener {
+		for _, first := range []int{20000, 23000, 26000, 29000, 11000, 14000} {
+			if claim, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first)); err == nil {
+				return claim
+			}
+		}
+		panic("each block of ports is taken by another run of the tests")
+	})
+)
 
 func freeAddress() string {
 	syscall.ForkLock.RLock() // Or a child that is being started would hold on to the port.
 	defer syscall.ForkLock.RUnlock()
 	for {
-		address := fmt.Sprintf("127.0.0.1:%d", 20000+(firstPort+portsTaken.Add(1))%10000)
+		address := fmt.Sprintf("127.0.0.1:%d", portBlock().Addr().(*net.TCPAddr).Port+int(portsTaken.Add(1))%portsPerBlock)
 		if listener, err := net.Listen("tcp", address); err == nil {
 			_ = listener.Close()
 			return address
