@@ -31,6 +31,9 @@ func (a *announcer) published(before *head.Head, c *change) {
 		a.log.Info("release published",
 			"version", d.Version, "kind", d.Kind, "service", d.Service, "backend", d.Backend, "actor", d.Actor, "reason", d.Reason)
 	}
+	if c.setsFreeze {
+		a.events.send(api.Event{Name: "freeze", Data: api.FreezeState{Freeze: c.next.Freeze}})
+	}
 	for _, r := range c.rollouts {
 		a.rollout(before.Rollouts[r.Service], r)
 	}

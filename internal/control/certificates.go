@@ -123,15 +123,17 @@ func (c *Certificates) renew() error {
 		return nil
 	}
 
+	renewed := false
 	err := c.writer.write(func(current *head.Head) (*change, error) {
 		if current.Config != observed.Config {
 			return nil, nil // An apply came between, and has read the files itself.
 		}
+		renewed = true
 		next := current.Copy()
 		next.Secrets = secrets
 		return &change{next: next}, next.Build(snapshot.Input{})
 	})
-	if err == nil {
+	if err == nil && renewed {
 		c.log.Info("renewed certificates published", "version", observed.Version())
 	}
 	return err

@@ -57,8 +57,12 @@ func (c *chores) dropUnused() error {
 	var groups []string
 	err := c.writer.write(func(current *head.Head) (*change, error) {
 		groups = abandonedGroups(current, tracker)
+		retired := newRetirement(current, tracker)
+		if hasClusters = retired.anyUnused(); !hasClusters && len(groups) == 0 {
+			return nil, nil
+		}
 		next := current.Copy()
-		err := next.Build(snapshot.Input{Unused: newRetirement(current, tracker).unused, Abandoned: groups})
+		err := next.Build(snapshot.Input{Unused: retired.unused, Abandoned: groups})
 		return &change{next: next}, err
 	})
 	if err != nil {

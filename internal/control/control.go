@@ -156,7 +156,7 @@ func wire(o Options) (*Controller, error) {
 	}
 	c.Traffic = &Traffic{releaser: releaser, tracker: tracker, metrics: c.Fleet.Metrics, configs: c.Configs}
 	c.Rollouts = &Rollouts{releaser: releaser, fleet: c.Fleet, rolloutLog: c.RolloutLog, log: o.Log}
-	c.Freezer = &Freezer{writer: w, events: c.Events, log: o.Log}
+	c.Freezer = &Freezer{writer: w, log: o.Log}
 	c.Adopter = &Adopter{writer: w, log: o.Log}
 	c.Registry = &Registry{head: w.Head, catalog: catalog, tracker: tracker, strays: c.Fleet.Strays, history: db, endpoints: c.endpoints}
 
@@ -172,7 +172,7 @@ func wire(o Options) (*Controller, error) {
 		settler.run,
 		driver.run,
 		c.Certificates.watch,
-		func(ctx context.Context) { c.endpoints.push(ctx, w) },
+		func(ctx context.Context) { c.endpoints.publishChanges(ctx, w) },
 		c.endpoints.keepCheckpoints,
 	}
 	c.loops = append(c.loops, c.Fleet.Loops()...)

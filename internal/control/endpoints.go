@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// A lone change goes out at once. However many follow, the proxies get pushRate pushes a second.
-	pushRate           = 5
+	// A lone change goes out at once. However many follow, the proxies get at most pushesPerSecond.
+	pushesPerSecond    = 5
 	pushBurst          = 5
 	checkpointInterval = time.Second
 )
@@ -64,10 +64,10 @@ func (e *endpoints) refresh(current *head.Head) (*change, error) {
 	return &change{next: next, store: storeIfPossible}, nil // A full disk must not keep a dead instance in service.
 }
 
-// push publishes each change of the endpoints, until ctx ends.
-func (e *endpoints) push(ctx context.Context, w *writer) {
+// publishChanges publishes each change of the endpoints, until ctx ends.
+func (e *endpoints) publishChanges(ctx context.Context, w *writer) {
 	noFurtherChange := func(*head.Head) (*change, error) { return nil, nil }
-	limiter := rate.NewLimiter(pushRate, pushBurst)
+	limiter := rate.NewLimiter(pushesPerSecond, pushBurst)
 	var retry <-chan time.Time
 	for limiter.Wait(ctx) == nil {
 		select {
@@ -87,6 +87,7 @@ func (e *endpoints) push(ctx context.Context, w *writer) {
 	}
 }
 
+// keepCheckpoints stores the endpoints once a second, until ctx ends.
 func (e *endpoints) keepCheckpoints(ctx context.Context) {
 	logError := loop.ErrorLogger(e.log, "cannot store the endpoints")
 	loop.Every(ctx, checkpointInterval, func() { logError(e.checkpoint()) })

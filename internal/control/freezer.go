@@ -11,7 +11,6 @@ import (
 // Freezer stops releases, and allows them again.
 type Freezer struct {
 	writer *writer
-	events *Events
 	log    *slog.Logger
 }
 
@@ -30,14 +29,12 @@ func (f *Freezer) set(caller api.Grant, freeze *api.Freeze) (api.FreezeState, er
 	err := f.writer.write(func(current *head.Head) (*change, error) {
 		next := current.Copy()
 		next.Freeze = freeze
-		return &change{next: next}, nil
+		return &change{next: next, setsFreeze: true}, nil
 	})
 	if err != nil {
 		return api.FreezeState{}, err
 	}
 
-	newest := f.writer.Head()
-	f.log.Info("freeze set", "frozen", freeze != nil, "actor", caller.Name, "version", newest.Version())
-	f.events.send(api.Event{Name: "freeze", Data: api.FreezeState{Freeze: newest.Freeze}})
+	f.log.Info("freeze set", "frozen", freeze != nil, "actor", caller.Name, "version", f.writer.Head().Version())
 	return api.FreezeState{Freeze: freeze}, nil
 }

@@ -35,6 +35,7 @@ type Recorder interface {
 	Acked(typ string)
 	Nacked(typ, text string)
 	Asks(typ string, names []string)
+	// Spared is [release.Stream.Spared]: the clusters for which the proxy keeps the endpoints that an earlier server gave it.
 	Spared() (clusters []string, known bool)
 	Close()
 }

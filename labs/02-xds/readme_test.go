@@ -25,12 +25,12 @@ func TestTheReadmeIsTrue(t *testing.T) {
 	}
 	require.Greater(t, len(commands), 20)
 
-	for name, from := range map[string]struct{ dir, file string }{"here": {".", "rejected.yaml"}, "root": {"../..", "labs/02-xds/rejected.yaml"}} {
+	for name, from := range map[string]struct{ dir, files string }{"here": {".", ""}, "root": {"../..", "labs/02-xds/"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Cleanup(func() { _ = exec.Command("docker", "compose", "down", "--volumes").Run() })
 			// The pause is a reader's: the switch does not wait for Envoy.
 			script := strings.Join(commands, "\nprintf '\\0'; sleep 0.2\n")
-			shell := exec.Command("bash", "-c", strings.ReplaceAll(script, "rejected.yaml", from.file))
+			shell := exec.Command("bash", "-c", strings.ReplaceAll(script, "-f - < ", "-f - < "+from.files))
 			shell.Dir = from.dir
 			printed, err := shell.CombinedOutput()
 			require.NoError(t, err, "%s", printed)

@@ -64,7 +64,7 @@ services:
 	require.NoError(t, err)
 	assert.Equal(t, grpc_health_v1.HealthCheckResponse_NOT_SERVING, update.GetStatus())
 	assert.Equal(t, "blue", socket())
-	assert.Contains(t, s.run(4, "rollback api"), "not SERVING")
+	assert.Contains(t, s.run(3, "rollback api"), "not SERVING")
 }
 
 func TestRequestsAreRoutedByHostAndPrefix(t *testing.T) {
@@ -91,7 +91,7 @@ func TestAPreviewReachesTheIdleBackend(t *testing.T) {
 
 func TestTimeoutsRetriesAndProtocolsTakeEffect(t *testing.T) {
 	s, _ := running(t, book+service("slow", "prefix: /slow, timeout: 2s, websocket: false")+service("two", "prefix: /two, protocol: http2")+
-		strings.Replace(service("flaky", "prefix: /flaky, retries: 1"), "[$blue]", "[$blue, $dead]", 1), "a")
+		strings.NewReplacer("[$blue]", "[$blue, $dead]", "verify: {}, ", "").Replace(service("flaky", "prefix: /flaky, retries: 1")), "a")
 	assert.Contains(t, s.visit("http://$main/?echo"), "HTTP/1.1")
 	assert.Contains(t, s.visit("http://$main/two?echo"), "HTTP/2.0")
 	for range 20 {
