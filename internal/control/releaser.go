@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -65,9 +64,9 @@ func (r *releaser) decide(current *head.Head, req request) (decision, error) {
 		return decision{}, err
 	}
 
+	var established release.Release
 	if !d.Changed && req.SkipUnchanged {
-		established, err := r.history.Release(establishedIn(current, d))
-		if err != nil {
+		if established, err = r.established(current, d); err != nil {
 			return decision{}, err
 		}
 		req.SkipUnchanged = !needsNewProof(current, d, established)
@@ -80,7 +79,7 @@ func (r *releaser) decide(current *head.Head, req request) (decision, error) {
 		return decision{}, err
 	}
 	if !d.Changed && req.SkipUnchanged && !req.DryRun {
-		return unchanged(current, d), nil
+		return unchanged(current, d, established), nil
 	}
 
 	if err := d.build(current, req); err != nil || req.DryRun {
@@ -88,17 +87,6 @@ func (r *releaser) decide(current *head.Head, req request) (decision, error) {
 	}
 	c, err := r.toChange(d)
 	return decision{change: c, draft: d}, err
-}
-
-// needsNewProof reports whether a request that changes nothing must still make a release.
-// An old failure is no answer to a new call: whatever was broken may have been mended.
-func needsNewProof(current *head.Head, d *draft, established release.Release) bool {
-	if d.Kind != release.Switch || established.Kind == release.Apply {
-		return established.Status == release.Failed
-	}
-	// Only a proven switch lets a drain clear the way back.
-	failedSince := current.Traffic[d.Service].Bad
-	return failedSince || established.Status.Bad() || established.Status == release.TimedOut
 }
 
 // findRepeated returns the release that the request's idempotency key has made, or 0.
@@ -177,27 +165,6 @@ func (r *releaser) toChange(d *draft) (*change, error) {
 	return c, nil
 }
 
-// unchanged answers a request that changes nothing with the release that made this state,
-// so that a repeated command waits for the same proof as the first.
-func unchanged(current *head.Head, d *draft) decision {
-	decided := decision{draft: d, earlier: establishedIn(current, d)}
-	if d.next.ViaAPI != current.ViaAPI || d.next.FileDigest != current.FileDigest {
-		next := current.Copy()
-		next.ConfigSource = d.next.ConfigSource
-		decided.change = &change{next: next}
-	}
-	return decided
-}
-
-// establishedIn returns the release that made things as an unchanged draft wants them.
-func establishedIn(current *head.Head, d *draft) uint64 {
-	var lastMove uint64
-	for _, move := range d.Moves {
-		lastMove = max(lastMove, current.Traffic[move.Service].JudgedIn())
-	}
-	return cmp.Or(lastMove, current.ConfigIn)
-}
-
 func (r *releaser) resultOf(decided decision, req request) (release.Release, error) {
 	switch {
 	case req.DryRun:
@@ -210,13 +177,4 @@ func (r *releaser) resultOf(decided decision, req request) (release.Release, err
 		earlier = asUnchanged(earlier, decided.draft.Moves)
 	}
 	return earlier, err
-}
-
-// asUnchanged presents a release as the answer to a request that changed nothing.
-func asUnchanged(r release.Release, asked []release.Move) release.Release {
-	r.Changed = false
-	r.Changes = nil
-	r.Warnings = nil
-	r.SetMoves(asked...)
-	return r
 }

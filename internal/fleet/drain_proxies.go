@@ -12,6 +12,8 @@ import (
 	"example.com/controlplane/internal/verify"
 )
 
+const notYetQuiet = "has not shown two samples in a row with no request"
+
 // holders returns the proxies that may have something left on the sides, those with the most open first.
 func (w *drainWait) holders() []api.Holder {
 	sides := w.sides()
@@ -25,7 +27,12 @@ func (w *drainWait) holders() []api.Holder {
 		holders = append(holders, w.holdersOf(sides[i], readings)...)
 	}
 
-	open := func(holder api.Holder) int64 { return *cmp.Or(holder.Open, new(int64)) }
+	open := func(holder api.Holder) int64 {
+		if holder.Reason == notYetQuiet {
+			return -1 // This one needs only time.
+		}
+		return *cmp.Or(holder.Open, new(int64))
+	}
 	slices.SortStableFunc(holders, func(a, b api.Holder) int { return cmp.Compare(open(b), open(a)) })
 	return holders
 }
@@ -139,7 +146,7 @@ func openWork(member release.Member, readings verify.Readings, routes newRoutes)
 	case open > 0:
 		holder.Reason = fmt.Sprintf("has requests or streams open: %d", open)
 	case !quiet:
-		holder.Reason = "has not shown two samples in a row with no request"
+		holder.Reason = notYetQuiet
 	}
 	return holder
 }
