@@ -29,6 +29,7 @@ type Listener struct {
 	RedirectToHTTPS bool          `json:"redirect_to_https,omitempty" doc:"Answer every request with a redirect, and serve no service."`
 	AccessLog       string        `json:"access_log,omitempty" doc:"stdout, stderr or an absolute path on the proxy."`
 	TrustedHops     uint32        `json:"trusted_hops,omitempty" doc:"How many load balancers in front add to X-Forwarded-For."`
+	Edge            *bool         `json:"edge,omitempty" doc:"Limits and leniency for the open internet. Default: true in edition 2, else false."`
 	Envoy           ListenerEnvoy `json:"envoy,omitzero"`
 }
 

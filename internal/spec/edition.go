@@ -23,6 +23,8 @@ var editionDefaults = []editionDefault{
 	}},
 	// proxies.adopt
 	{since: 2, config: func(c *Config) { setDefault(&c.Proxies.Adopt, false) }},
+	// listeners[].edge
+	{since: 2, listener: func(_ *Config, l *Listener) { setDefault(&l.Edge, true) }},
 	// verify.before
 	{since: 2, service: func(c *Config, s *Service) {
 		if s.Verify != nil && c.Proxies.TakesProbes() {

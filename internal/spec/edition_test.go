@@ -52,7 +52,7 @@ func TestTurningOnTheTrialTouchesNoTraffic(t *testing.T) {
 	text := clean + "    verify: {}\n" + withTraffic
 	before, err := spec.State{}.Apply(spectest.Parse(t, text))
 	require.NoError(t, err)
-	next := spectest.Parse(t, text+edition2)
+	next := spectest.Parse(t, clean+"    verify: {before: true}\n"+withTraffic)
 	after, err := before.Apply(next)
 	require.NoError(t, err)
 

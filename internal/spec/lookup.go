@@ -35,6 +35,9 @@ func (l Listener) Port() uint16 {
 	return address.Port()
 }
 
+// IsEdge reports whether the listener is set up for the open internet.
+func (l Listener) IsEdge() bool { return l.Edge != nil && *l.Edge }
+
 // On reports whether the listener serves the service.
 func (s Service) On(l Listener) bool {
 	return !l.RedirectToHTTPS && (len(s.Listeners) == 0 || slices.Contains(s.Listeners, l.Name))
