@@ -62,6 +62,9 @@ func (o *output) status(status api.Status) {
 
 func serviceRow(service api.Service) []string {
 	side := func(name string) string {
+		if name == "" {
+			return ""
+		}
 		backend := service.Backends[name]
 		return fmt.Sprintf("%s (%d/%d ready)", name, backend.Ready, backend.Instances)
 	}

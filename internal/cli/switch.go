@@ -54,6 +54,9 @@ func liveCommand() *cobra.Command {
 
 func idleCommand() *cobra.Command {
 	return backendCommand("idle", "Print the backend to deploy to next", func(service api.Service) (string, error) {
+		if service.Idle == "" {
+			return "", api.Conflict.Errorf("%s", service.IdleProblem)
+		}
 		if service.IdleProblem != "" {
 			return "", api.Conflict.Errorf("%s of %s is not idle: %s", service.Idle, service.Name, service.IdleProblem)
 		}

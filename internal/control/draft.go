@@ -67,7 +67,7 @@ func configDraft(current *head.Head, kind release.Kind, state spec.State) *draft
 	d.Changed = !delta.Empty()
 	d.Services = spec.Names(delta.Services)
 	d.Changes = firstLines(delta.Describe())
-	d.Warnings = firstLines(delta.Warnings(current.State(), state.Config))
+	d.Warnings = firstLines(slices.Concat(snapshot.FilterWarnings(current.Config, state.Config), delta.Warnings(current.State(), state.Config)))
 	d.origin.Delta = &delta
 	d.plan.Subjects = delta.Subjects()
 	if d.Changed {

@@ -14,6 +14,8 @@ func whyNotIdle(h *head.Head, service string, anyHeld bool) string {
 	r := h.Rollouts[service]
 
 	switch {
+	case idle == "":
+		return h.WhyNotSwitchable(service)
 	case anyHeld:
 		return fmt.Sprintf(`some proxies are held with another store's config, which may send users to %s; "controlplane nodes" lists them`, idle)
 	case traffic.Split != nil && r == nil:

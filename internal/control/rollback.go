@@ -27,7 +27,7 @@ func (t *Traffic) Rollback(ctx context.Context, caller api.Grant, p api.Rollback
 }
 
 func draftRollback(current *head.Head, caller api.Grant, target api.Target) (*draft, error) {
-	service, err := current.ResolveService(target.Service)
+	service, err := current.ResolveSwitchable(target.Service)
 	if err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func resolveTarget(current *head.Head, caller api.Grant, target api.Target, back
 		}
 	}
 
-	if service, err = current.ResolveService(target.Service); err != nil {
+	if service, err = current.ResolveSwitchable(target.Service); err != nil {
 		return "", "", err
 	}
 	if backend, err = current.ResolveBackend(service, "backend", backendName); err != nil {

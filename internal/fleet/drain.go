@@ -41,7 +41,7 @@ type drainWait struct {
 // Await waits until some backends of a service may be stopped.
 func (d *Drains) Await(ctx context.Context, service string, p api.AwaitDrain) (api.Drain, error) {
 	h := d.head()
-	service, err := h.ResolveService(service)
+	service, err := h.ResolveSwitchable(service)
 	if err != nil {
 		return api.Drain{}, err
 	}

@@ -130,6 +130,9 @@ func (g *Gate) WhyNoAutomaticRollback(h *head.Head, service string) string {
 // WhyNoRollback says why a rollback by hand would not move a service's traffic now, or returns "".
 func (g *Gate) WhyNoRollback(h *head.Head, service string) string {
 	previous := h.Traffic[service].Previous
+	if !h.Config.Services[service].CanSwitch() && previous == nil {
+		return "there is nothing to switch"
+	}
 	if previous == nil {
 		return "there is no switch to undo"
 	}

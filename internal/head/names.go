@@ -1,6 +1,8 @@
 package head
 
 import (
+	"slices"
+
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/spec"
 )
@@ -27,7 +29,35 @@ func (h *Head) ResolveService(name string) (string, error) {
 	case h.Config.DefaultService != "":
 		return h.Config.DefaultService, nil
 	}
+
+	switchable := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !h.Config.Services[name].CanSwitch() })
+	if len(switchable) == 1 {
+		return switchable[0], nil
+	}
 	return "", api.MissingService.Errorf("name the service; valid: %s", spec.List(names))
+}
+
+// ResolveSwitchable is [Head.ResolveService] for a call that moves traffic, or asks about a move.
+func (h *Head) ResolveSwitchable(name string) (string, error) {
+	name, err := h.ResolveService(name)
+	if err != nil {
+		return "", err
+	}
+	if why := h.WhyNotSwitchable(name); why != "" {
+		return "", api.Conflict.Errorf("%s", why)
+	}
+	return name, nil
+}
+
+// WhyNotSwitchable says why a service's traffic cannot move, or returns "".
+func (h *Head) WhyNotSwitchable(service string) string {
+	switch len(h.Config.Services[service].Backends) {
+	case 0:
+		return service + " has no backend, so there is nothing to switch; the proxies answer its requests themselves"
+	case 1:
+		return service + " has only one backend, so there is nothing to switch; add another to the config first"
+	}
+	return ""
 }
 
 // ResolveBackend returns the backend that a caller named in a parameter, in any letter case.

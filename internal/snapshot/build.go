@@ -41,8 +41,10 @@ type builder struct {
 	config   *spec.Config
 	services []string
 	memo     map[[2]string]Resource
-	waves    []string               // The groups that have weights of their own.
-	tables   map[[2]string]Resource // By listener and wave.
+	waves    []string                  // The groups that have weights of their own.
+	tables   map[[2]string]Resource    // By listener and wave.
+	rules    map[string]spec.RuleTable // By listener.
+	policies []policy
 	problems spec.Problems
 }
 
@@ -56,6 +58,8 @@ func Build(in Input, previous *Set) (*Set, error) {
 		services: spec.Names(config.Services),
 		memo:     map[[2]string]Resource{},
 		tables:   map[[2]string]Resource{},
+		rules:    map[string]spec.RuleTable{},
+		policies: policies(),
 	}
 	if previous.config == config {
 		b.memo = maps.Clone(previous.memo)

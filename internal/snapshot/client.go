@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +32,7 @@ func (b *builder) clientResources(group string, previous *View) map[Type][]Resou
 	listeners := b.config.ListenersOf(group)
 	for _, name := range b.services {
 		service := b.config.Services[name]
-		if service.Protocol != spec.GRPC || !slices.ContainsFunc(listeners, service.On) {
+		if service.Protocol != spec.GRPC || len(service.Backends) == 0 || !slices.ContainsFunc(listeners, service.On) {
 			continue
 		}
 
@@ -61,15 +62,18 @@ func (b *builder) clientRouteTable(name, group string) Resource {
 	resource := Resource{Name: name, Services: []string{name}}
 
 	var routes []*routev3.Route
-	if preview := service.Preview; preview != nil && preview.Header != "" {
-		routes = append(routes, b.clientRoute(name, b.idleWeights(name), matchPreview(*preview)))
+	everyCall := &spec.Rule{Match: spec.Match{Prefix: "/"}, Timeout: service.Timeout, Retries: service.Retries}
+	for _, rule := range append(slices.DeleteFunc(b.config.Rules(name), isForEnvoyOnly), everyCall) {
+		if preview := service.Preview; preview != nil && preview.Header != "" {
+			routes = append(routes, b.clientRoute(name, rule, b.idleWeights(name), matchPreview(*preview)))
+		}
+		routes = append(routes, b.clientRoute(name, rule, b.State.Traffic[name].In(group)))
 	}
-	routes = append(routes, b.clientRoute(name, b.State.Traffic[name].In(group)))
 
 	// No call reaches these routes. They keep the client subscribed to every backend,
 	// because grpc-go can fail a call to a cluster that it has only just learned of.
 	for _, backend := range spec.Names(service.Backends) {
-		routes = append(routes, b.clientRoute(name, spec.Weights{backend: 100}))
+		routes = append(routes, b.clientRoute(name, everyCall, spec.Weights{backend: 100}))
 		resource.Uses = append(resource.Uses, service.Backends[backend].Cluster)
 	}
 
@@ -78,7 +82,25 @@ func (b *builder) clientRouteTable(name, group string) Resource {
 	return resource
 }
 
-func (b *builder) clientRoute(name string, weights spec.Weights, headers ...*routev3.HeaderMatcher) *routev3.Route {
+// isForEnvoyOnly reports whether a gRPC client has no use for a rule. A client chooses the service by its name,
+// so every call is the service's own. It knows no query, and each call is a POST.
+func isForEnvoyOnly(rule *spec.Rule) bool {
+	takesPOST := len(rule.Match.Methods) == 0 || slices.Contains(rule.Match.Methods, http.MethodPost)
+	return rule.Route == spec.OwnMatch || len(rule.Match.Query) > 0 || !takesPOST || !rule.ReachesBackend()
+}
+
+// matchCall returns a gRPC client's form of a match. It has no prefix by whole segments, but a call's path is /service/method.
+func matchCall(m spec.Match) *routev3.RouteMatch {
+	m.Methods = nil
+	if strings.Count(m.Prefix, "/") > 1 {
+		m.Path, m.Prefix = m.Prefix, ""
+	} else if m.Prefix != "" {
+		m.Prefix = strings.TrimSuffix(m.Prefix, "/") + "/"
+	}
+	return matchRequest(m)
+}
+
+func (b *builder) clientRoute(name string, rule *spec.Rule, weights spec.Weights, headers ...*routev3.HeaderMatcher) *routev3.Route {
 	service := b.config.Services[name]
 	action := &routev3.RouteAction{HashPolicy: hashPolicy(service)}
 	b.setClusters(action, name, weights)
@@ -88,15 +110,15 @@ func (b *builder) clientRoute(name string, weights spec.Weights, headers ...*rou
 			FilterState: &routev3.RouteAction_HashPolicy_FilterState{Key: "io.grpc.channel_id"},
 		}}}
 	}
-	if service.Timeout > 0 {
-		action.MaxStreamDuration = &routev3.RouteAction_MaxStreamDuration{MaxStreamDuration: durationpb.New(time.Duration(service.Timeout))}
+	if rule.Timeout > 0 {
+		action.MaxStreamDuration = &routev3.RouteAction_MaxStreamDuration{MaxStreamDuration: durationpb.New(time.Duration(rule.Timeout))}
 	}
-	if service.Retries > 0 { // A client follows gRPC's retry conditions, and ignores the others.
-		action.RetryPolicy = &routev3.RetryPolicy{RetryOn: strings.Join(service.RetryOn, ","), NumRetries: wrapperspb.UInt32(service.Retries)}
+	if rule.Retries > 0 { // A client follows gRPC's retry conditions, and ignores the others.
+		action.RetryPolicy = &routev3.RetryPolicy{RetryOn: strings.Join(service.RetryOn, ","), NumRetries: wrapperspb.UInt32(rule.Retries)}
 	}
 
-	match := matchPath("/")
-	match.Headers = headers
+	match := matchCall(rule.Match)
+	match.Headers = append(match.Headers, headers...)
 	return &routev3.Route{Match: match, Action: &routev3.Route_Route{Route: action}}
 }
 

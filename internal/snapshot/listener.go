@@ -88,6 +88,7 @@ func (b *builder) connectionManager(l spec.Listener, field string) *hcmv3.HttpCo
 	b.mergeRaw(manager, l.Envoy.HTTP, field)
 
 	// The user's filters come first, since the router must be last.
+	manager.HttpFilters = append(manager.HttpFilters, b.policyFilters(l)...)
 	manager.HttpFilters = append(manager.HttpFilters,
 		b.httpFilter(wellknown.HTTPGRPCStats, &grpcstatsv3.FilterConfig{}),
 		b.httpFilter(probeFilter, &mutationv3.HeaderMutation{}),

@@ -20,62 +20,87 @@ const probeFilter = "controlplane.probe"
 // nodeID is Envoy's format string for its own id.
 const nodeID = "%CEL(xds.node.id)%"
 
-// probedOn returns the services of a listener that a probe can reach: those with a verify,
-// and those that take another's probe, or may because of a raw match.
-func (b *builder) probedOn(l spec.Listener, services []string) map[string]bool {
+// probeUse says which probes a rule takes.
+type probeUse int
+
+const (
+	noProbes     probeUse = iota
+	othersProbes          // Those of another service, which should not come here. The reply must show that they did.
+	ownProbes
+)
+
+// probedOn returns the rules of a listener that a probe can reach.
+func (b *builder) probedOn(l spec.Listener, services []string) map[spec.RuleID]probeUse {
 	hasVerify := func(name string) bool { return b.config.Services[name].Verify != nil }
 	if !slices.ContainsFunc(services, hasVerify) {
 		return nil
 	}
 
-	probed := map[string]bool{}
-	takers := b.config.TakersOfProbes(l)
+	probed := map[spec.RuleID]probeUse{}
+	mark := func(rule *spec.Rule, use probeUse) {
+		if rule != nil {
+			probed[rule.RuleID] = max(probed[rule.RuleID], use)
+		}
+	}
 	for _, name := range services {
 		if hasVerify(name) {
-			probed[name] = true
-			probed[takers[name]] = true
-		}
-		if b.config.Services[name].Envoy.Route["match"] != nil {
-			probed[name] = true
+			mark(b.config.ProbeRule(name, l), ownProbes)
+			mark(b.config.TakerOfProbe(b.ruleTable(l), name, l), othersProbes)
+		} else if b.config.Services[name].Envoy.Route["match"] != nil {
+			mark(b.config.ProbeRule(name, l), othersProbes)
 		}
 	}
 	return probed
 }
 
-// probeRoutes returns twins of a service's route, which only a request with the secret matches.
+// probeRoutes returns twins of a rule's route, which only a request with the secret matches.
 // A twin has the route's own rewrites, headers and raw fields, and costs users no more than a failed match.
-func (b *builder) probeRoutes(name, group string) []*routev3.Route {
-	service := b.config.Services[name]
-	weights := b.State.Traffic[name].In(group)
+func (r ruleRoutes) probeRoutes(use probeUse, group string) []*routev3.Route {
+	if use == noProbes || (use == othersProbes && r.rule.Guarded()) {
+		return nil
+	}
+	name := r.rule.Service
+	weights := r.State.Traffic[name].In(group)
 
 	var routes []*routev3.Route
-	if service.Verify != nil {
-		routes = append(routes, b.trialRoute(name))
+	if use == ownProbes && r.service().CanSwitch() {
+		routes = append(routes, r.trialRoute())
 	}
-	if len(weights) == 1 {
-		return append(routes, b.twin(name, weights.Live()))
+	if len(weights) <= 1 {
+		return append(routes, r.twin(weights.Live()))
 	}
 
 	// By chance, probes could miss a small canary for a long time. So a probe names the cluster that it wants.
 	for _, backend := range spec.Names(weights) {
-		wantsBackend := matchHeader(spec.ClusterHeader, matchExact(service.Backends[backend].Cluster))
-		routes = append(routes, b.twin(name, backend, wantsBackend))
+		wantsBackend := matchHeader(spec.ClusterHeader, matchExact(r.service().Backends[backend].Cluster))
+		routes = append(routes, r.twin(backend, wantsBackend))
 	}
-	return append(routes, b.twin(name, b.State.Live(name)))
+	return append(routes, r.twin(r.State.Live(name)))
 }
 
 // trialRoute leads to the cluster that the probe names, so that a backend can be tried without a release.
-func (b *builder) trialRoute(name string) *routev3.Route {
-	route := b.twin(name, b.State.Live(name), matchHeader(spec.TrialHeader, matchExact(name)))
+func (r ruleRoutes) trialRoute() *routev3.Route {
+	name := r.rule.Service
+	route := r.twin(r.State.Live(name), matchHeader(spec.TrialHeader, matchExact(name)))
 	if action := route.GetRoute(); action != nil {
 		action.ClusterSpecifier = &routev3.RouteAction_ClusterHeader{ClusterHeader: spec.ClusterHeader}
 	}
 	return route
 }
 
-// twin is a service's route to one backend, for probes. Its reply says who answered.
-func (b *builder) twin(name, backend string, headers ...*routev3.HeaderMatcher) *routev3.Route {
-	route := b.route(name, spec.Weights{backend: 100}, append(headers, b.matchSecret())...)
+// matchVerify matches the service's verify request alone.
+func (r ruleRoutes) matchVerify() []*routev3.HeaderMatcher {
+	request := r.service().ProbeRequest(r.listener)
+	return []*routev3.HeaderMatcher{matchHeader(":method", matchExact(request.Method)), matchHeader(":path", matchExact(request.Target()))}
+}
+
+// twin is a rule's route to one backend, for probes. Its reply says who answered.
+func (r ruleRoutes) twin(backend string, headers ...*routev3.HeaderMatcher) *routev3.Route {
+	headers = append(headers, r.matchSecret())
+	if r.rule.Guarded() { // The secret opens nothing else that an access rule guards.
+		headers = append(headers, r.matchVerify()...)
+	}
+	route := r.newRoute(true, spec.Weights{backend: 100}, headers)
 	route.RequestHeadersToRemove = append(route.RequestHeadersToRemove, spec.TrialHeader, spec.ClusterHeader)
 	route.ResponseHeadersToAdd = append(route.ResponseHeadersToAdd,
 		setHeader(spec.NodeHeader, nodeID),
@@ -84,16 +109,13 @@ func (b *builder) twin(name, backend string, headers ...*routev3.HeaderMatcher) 
 		setHeader(spec.DetailsHeader, "%RESPONSE_CODE_DETAILS%"),
 	)
 
-	if route.TypedPerFilterConfig == nil {
-		route.TypedPerFilterConfig = map[string]*anypb.Any{}
-	}
-	route.TypedPerFilterConfig[probeFilter] = b.countApart()
+	route.configureFilter(probeFilter, r.countApart())
 
 	if action := route.GetRoute(); action != nil {
 		action.RetryPolicy = &routev3.RetryPolicy{} // A retry would hide a bad instance behind a good one.
 		action.Timeout = durationpb.New(probeTimeout(action.GetTimeout().AsDuration()))
 	}
-	return route
+	return route.Route
 }
 
 // probeTimeout is the route's own timeout, but no longer than [spec.ProbeTimeout].

@@ -1,17 +1,11 @@
 package snapshot
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	previousv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/host/previous_hosts/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
-	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"example.com/controlplane/internal/spec"
 )
@@ -34,7 +28,7 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 	} else {
 		resource.Services = slices.DeleteFunc(slices.Clone(b.services), func(name string) bool { return !b.config.Services[name].On(l) })
 		probed := b.probedOn(l, resource.Services)
-		table.VirtualHosts = b.virtualHosts(resource.Services, probed, group)
+		table.VirtualHosts = b.virtualHosts(l, probed, group)
 		resource.Uses = b.clustersOf(table, resource.Services)
 		if len(probed) > 0 {
 			guardProbeHeaders(table)
@@ -50,100 +44,35 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 	return resource
 }
 
-func (b *builder) virtualHosts(services []string, probed map[string]bool, group string) []*routev3.VirtualHost {
-	// Envoy takes the first route that matches, so longer prefixes go first.
-	services = slices.SortedStableFunc(slices.Values(services), func(x, y string) int {
-		return cmp.Compare(len(b.config.Services[y].Prefix), len(b.config.Services[x].Prefix))
-	})
-
-	hosts := map[string]*routev3.VirtualHost{}
-	addRoutes := func(name, domain string, routes ...*routev3.Route) {
-		if hosts[domain] == nil {
-			hosts[domain] = &routev3.VirtualHost{Name: domain, Domains: []string{domain}}
-		}
-		hosts[domain].Routes = append(hosts[domain].Routes, routes...)
-		b.mergeRaw(hosts[domain], b.config.Services[name].Envoy.VirtualHost, "services."+name+".envoy.virtual_host")
+// ruleTable returns the rules of a listener.
+func (b *builder) ruleTable(l spec.Listener) spec.RuleTable {
+	if b.rules[l.Name] == nil {
+		b.rules[l.Name] = b.config.RuleTable(l)
 	}
-
-	for _, name := range services {
-		service := b.config.Services[name]
-		preview := service.Preview
-
-		routes := b.liveRoutes(name, group)
-		if probed[name] {
-			routes = slices.Concat(b.probeRoutes(name, group), routes)
-		}
-		if preview != nil && preview.Header != "" {
-			routes = slices.Insert(routes, 0, b.route(name, b.idleWeights(name), matchPreview(*preview)))
-		}
-		for _, domain := range service.Hosts {
-			addRoutes(name, domain, routes...)
-		}
-		if preview != nil && preview.Host != "" {
-			addRoutes(name, preview.Host, b.route(name, b.idleWeights(name)))
-		}
-	}
-
-	ordered := make([]*routev3.VirtualHost, 0, len(hosts))
-	for _, domain := range spec.Names(hosts) {
-		ordered = append(ordered, hosts[domain])
-	}
-	return ordered
+	return b.rules[l.Name]
 }
 
-// idleWeights are the weights of a service's preview.
-func (b *builder) idleWeights(name string) spec.Weights { return spec.Weights{b.State.Idle(name): 100} }
+func (b *builder) virtualHosts(l spec.Listener, probed map[spec.RuleID]probeUse, group string) []*routev3.VirtualHost {
+	table := b.ruleTable(l)
+	built := map[*spec.Rule][]*routev3.Route{} // The hosts of a service share its routes.
+	hosts := make([]*routev3.VirtualHost, 0, len(table))
+	for _, domain := range spec.Names(table) {
+		host := &routev3.VirtualHost{Name: domain, Domains: []string{domain}}
+		merged := map[string]bool{}
+		for _, rule := range table[domain].Rules { // Envoy takes the first route that matches.
+			if built[rule] == nil {
+				built[rule] = ruleRoutes{builder: b, rule: rule, listener: l}.all(probed[rule.RuleID], group)
+			}
+			host.Routes = append(host.Routes, built[rule]...)
 
-func (b *builder) route(name string, weights spec.Weights, headers ...*routev3.HeaderMatcher) *routev3.Route {
-	service := b.config.Services[name]
-	action := &routev3.RouteAction{
-		// Zero is "none". Envoy's defaults would cut a stream at 15 s, and a quiet one at 5 min.
-		Timeout:     durationpb.New(time.Duration(service.Timeout)),
-		IdleTimeout: durationpb.New(0),
-		RetryPolicy: b.retryPolicy(service),
-		HashPolicy:  hashPolicy(service),
+			if raw := b.config.Services[rule.Service].Envoy.VirtualHost; raw != nil && !merged[rule.Service] {
+				merged[rule.Service] = true
+				b.mergeRaw(host, raw, "services."+rule.Service+".envoy.virtual_host")
+			}
+		}
+		hosts = append(hosts, host)
 	}
-	b.setClusters(action, name, weights)
-	if service.WebSocket != nil {
-		action.UpgradeConfigs = []*routev3.RouteAction_UpgradeConfig{{UpgradeType: "websocket", Enabled: wrapperspb.Bool(*service.WebSocket)}}
-	}
-
-	route := &routev3.Route{Name: name, Match: matchPath(service.Prefix), Action: &routev3.Route_Route{Route: action}}
-	b.mergeRaw(route, service.Envoy.Route, "services."+name+".envoy.route")
-	if route.Match != nil {
-		route.Match.Headers = append(route.Match.Headers, headers...)
-	}
-	return route
-}
-
-// matchPath takes whole segments: /api matches /api and /api/v1, not /apiary.
-func matchPath(prefix string) *routev3.RouteMatch {
-	if strings.HasSuffix(prefix, "/") {
-		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{Prefix: prefix}}
-	}
-	return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_PathSeparatedPrefix{PathSeparatedPrefix: prefix}}
-}
-
-func matchPreview(preview spec.Preview) *routev3.HeaderMatcher {
-	if preview.Value == "" {
-		return &routev3.HeaderMatcher{Name: preview.Header, HeaderMatchSpecifier: &routev3.HeaderMatcher_PresentMatch{PresentMatch: true}}
-	}
-	return matchHeader(preview.Header, matchExact(preview.Value))
-}
-
-func (b *builder) retryPolicy(service spec.Service) *routev3.RetryPolicy {
-	if service.Retries == 0 {
-		return nil
-	}
-	return &routev3.RetryPolicy{
-		RetryOn:    strings.Join(service.RetryOn, ","),
-		NumRetries: wrapperspb.UInt32(service.Retries),
-		RetryHostPredicate: []*routev3.RetryPolicy_RetryHostPredicate{{
-			Name:       "envoy.retry_host_predicates.previous_hosts",
-			ConfigType: &routev3.RetryPolicy_RetryHostPredicate_TypedConfig{TypedConfig: b.pack(&previousv3.PreviousHostsPredicate{})},
-		}},
-		HostSelectionRetryMaxAttempts: 5,
-	}
+	return hosts
 }
 
 // redirectHost sends a client that named the plain listener's port to the first

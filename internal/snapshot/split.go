@@ -13,14 +13,13 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// liveRoutes returns the routes of a service's users on the proxies of a group.
-func (b *builder) liveRoutes(name, group string) []*routev3.Route {
-	service := b.config.Services[name]
-	weights := b.State.Traffic[name].In(group)
-	if len(weights) > 1 && service.Sticky != nil {
-		return b.stickyRoutes(name, weights, *service.Sticky)
+// liveRoutes returns the routes of a rule's users on the proxies of a group.
+func (r ruleRoutes) liveRoutes(group string) []*routev3.Route {
+	weights := r.State.Traffic[r.rule.Service].In(group)
+	if sticky := r.service().Sticky; len(weights) > 1 && sticky != nil && r.rule.ReachesBackend() {
+		return r.stickyRoutes(weights, *sticky)
 	}
-	return []*routev3.Route{b.route(name, weights)}
+	return []*routev3.Route{r.route(weights)}
 }
 
 // setClusters sends a route's requests to the backends. Envoy takes a number modulo the total weight, and walks the clusters
@@ -45,9 +44,9 @@ func (b *builder) setClusters(action *routev3.RouteAction, name string, weights 
 
 // stickyRoutes picks a side by a hash. A user with no cookie is placed by the request's id, and gets that id as the cookie.
 // With a cookie that Envoy generates, a user's first request could go to another side than the later ones.
-func (b *builder) stickyRoutes(name string, weights spec.Weights, sticky spec.Sticky) []*routev3.Route {
+func (r ruleRoutes) stickyRoutes(weights spec.Weights, sticky spec.Sticky) []*routev3.Route {
 	hashed := func(on *routev3.RouteAction_HashPolicy, headers ...*routev3.HeaderMatcher) *routev3.Route {
-		route := b.route(name, weights, headers...)
+		route := r.route(weights, headers...)
 		if weighted := route.GetRoute().GetWeightedClusters(); weighted != nil { // Raw fields can replace the weighted clusters.
 			weighted.RandomValueSpecifier = &routev3.WeightedCluster_UseHashPolicy{UseHashPolicy: wrapperspb.Bool(true)}
 			route.GetRoute().HashPolicy = []*routev3.RouteAction_HashPolicy{on}

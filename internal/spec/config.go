@@ -58,10 +58,12 @@ type Addresses struct {
 
 // Service is a share of the traffic, and the backends that can take it.
 type Service struct {
-	Initial     string             `json:"initial" doc:"The backend that is live when the service is created."`
-	Backends    map[string]Backend `json:"backends" minProperties:"2"`
+	Initial     string             `json:"initial,omitempty" doc:"The backend that is live when the service is created. Required with two or more."`
+	Backends    map[string]Backend `json:"backends,omitempty" doc:"Two or more to switch between; one; or none, if the proxy itself answers."`
 	Hosts       []string           `json:"hosts,omitempty" doc:"Host names, without ports; *.example.com is a wildcard. Default: any."`
 	Prefix      string             `json:"prefix,omitempty" doc:"A path and all below it. Default: /."`
+	Match       []Match            `json:"match,omitempty" doc:"The requests that it takes, in place of prefix."`
+	Routes      []Route            `json:"routes,omitempty" doc:"Further requests that it takes, or some with other policies."`
 	Listeners   []string           `json:"listeners,omitempty" doc:"Default: all that do not redirect."`
 	Protocol    Protocol           `json:"protocol,omitempty" enum:"http,http2,grpc" doc:"What the backends speak. Default: http."`
 	Timeout     Duration           `json:"timeout,omitempty" doc:"The limit for a whole response. Default: none."`
@@ -77,8 +79,12 @@ type Service struct {
 	Guard       *Guard             `json:"guard,omitempty"`
 	UpstreamTLS *UpstreamTLS       `json:"upstream_tls,omitempty"`
 	Verify      *Verify            `json:"verify,omitempty"`
-	Envoy       ServiceEnvoy       `json:"envoy,omitzero"`
+	Policies
+	Envoy ServiceEnvoy `json:"envoy,omitzero"`
 }
+
+// CanSwitch reports whether the service has backends to move its traffic between.
+func (s Service) CanSwitch() bool { return len(s.Backends) >= 2 }
 
 // Protocol is what a service's backends speak.
 type Protocol string

@@ -89,8 +89,13 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, field string, dept
 	if into.Kind() == reflect.Pointer {
 		// A section whose keys are all optional can be switched on or off, as in "sticky: true".
 		if on, isBool := parseBool(node.Value); isBool && into.Type().Elem().Kind() == reflect.Struct {
-			if on {
-				into.Set(reflect.New(into.Type().Elem()))
+			section := reflect.New(into.Type().Elem())
+			policy, isPolicy := section.Interface().(interface{ switchOff() })
+			if isPolicy && !on {
+				policy.switchOff() // Unlike a missing key, this keeps a route from inheriting.
+			}
+			if on || isPolicy {
+				into.Set(section)
 			}
 			return
 		}
@@ -113,14 +118,18 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, field string, dept
 }
 
 func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, field string, depth int) {
-	keys := make([]string, into.NumField())
-	for i := range keys {
-		keys[i], _, _ = strings.Cut(into.Type().Field(i).Tag.Get("json"), ",")
+	var keys []string
+	var places [][]int
+	for _, f := range reflect.VisibleFields(into.Type()) {
+		if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); key != "" && key != "-" {
+			keys = append(keys, key)
+			places = append(places, f.Index)
+		}
 	}
 
 	for _, e := range d.entries(node, field, depth, strings.ToLower) {
 		if i := slices.Index(keys, e.name); i >= 0 {
-			d.decode(e.value, into.Field(i), child(field, e.name), depth+1)
+			d.decode(e.value, into.FieldByIndex(places[i]), child(field, e.name), depth+1)
 			continue
 		}
 		forAnchorsOrEditors := strings.HasPrefix(e.name, "x-") || e.name == "$schema"

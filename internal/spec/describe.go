@@ -11,7 +11,7 @@ import (
 func (d Delta) Describe() []string {
 	listeners := describeEdits("listener", d.Listeners, func(l Listener) string { return "on " + l.Address })
 	services := describeEdits("service", d.Services, func(s Service) string {
-		return fmt.Sprintf("for %s at %s, with backends %s", List(s.Hosts), s.Prefix, List(Names(s.Backends)))
+		return s.summary()
 	})
 
 	var settings []string
@@ -19,6 +19,18 @@ func (d Delta) Describe() []string {
 		settings = fieldChanges("", toRaw(edit.Before), toRaw(edit.After))
 	}
 	return slices.Concat(listeners, describeOrder(d.ListenerOrder), services, settings)
+}
+
+func (s Service) summary() string {
+	var paths []string
+	for _, match := range s.ownMatches() {
+		paths = append(paths, match.Path+match.Prefix+match.Regex)
+	}
+	backends := "no backend"
+	if len(s.Backends) > 0 {
+		backends = "backends " + List(Names(s.Backends))
+	}
+	return fmt.Sprintf("for %s at %s, with %s", List(s.Hosts), List(paths), backends)
 }
 
 func describeOrder(order Order) []string {

@@ -102,6 +102,7 @@ func (c *Config) untriedServices() Problems {
 	var warnings Problems
 	for _, name := range Names(c.Services) {
 		switch verify := c.Services[name].Verify; {
+		case !c.Services[name].CanSwitch():
 		case verify == nil:
 			warnings.Warnf("services."+name, "has no verify, %s; add one, like verify: {path: /up}", effect)
 		case verify.Before == nil:

@@ -171,7 +171,6 @@ func TestAProbeGoesToTheMostSpecificHostAndThenTheLongestPrefix(t *testing.T) {
 	} {
 		config := spectest.Parse(t, "listeners: [{name: main, address: ':80'}, {name: side, address: ':81'}]\n"+
 			"proxies: {traffic: 'http://edge.test:80'}\nservices:\n"+serviceLine("own", c.own)+serviceLine("other", c.other))
-		assert.Equal(t, c.want, config.TakerOfProbe("own", config.Listeners[0]), "%+v", c)
 		assert.Equal(t, c.want, config.TakersOfProbes(config.Listeners[0])["own"], "%+v", c)
 	}
 }

@@ -49,6 +49,9 @@ func (s *Service) normalize(name string, listeners []string) {
 		s.Backends[backendName] = backend
 	}
 	s.Initial = Spell(s.Initial, Names(s.Backends))
+	if len(s.Backends) == 1 {
+		s.Initial = cmp.Or(s.Initial, Names(s.Backends)[0])
+	}
 	s.Protocol = cmp.Or(Protocol(strings.ToLower(string(s.Protocol))), HTTP)
 
 	s.normalizeRouting(listeners)
@@ -68,7 +71,7 @@ func (s *Service) normalize(name string, listeners []string) {
 		s.UpstreamTLS.SNI = strings.ToLower(s.UpstreamTLS.SNI)
 	}
 	if s.Verify != nil {
-		s.Verify.normalize(s.Protocol, s.Prefix)
+		s.Verify.normalize(s.Protocol, s.ownMatches()[0])
 	}
 }
 
@@ -78,7 +81,15 @@ func (s *Service) normalizeRouting(listeners []string) {
 	}
 	replaceEach(s.Hosts, strings.ToLower)
 	replaceEach(s.Listeners, func(name string) string { return Spell(name, listeners) })
-	s.Prefix = cmp.Or(s.Prefix, "/")
+	if len(s.Match) == 0 {
+		s.Prefix = cmp.Or(s.Prefix, "/")
+	}
+	normalizeMatches(s.Match)
+	s.Policies.normalize()
+	for i := range s.Routes {
+		normalizeMatches(s.Routes[i].Match)
+		s.Routes[i].Policies.normalize()
+	}
 
 	if s.WebSocket != nil && *s.WebSocket {
 		s.WebSocket = nil
@@ -89,9 +100,20 @@ func (s *Service) normalizeRouting(listeners []string) {
 	}
 }
 
+func normalizeMatches(matches []Match) {
+	for i := range matches {
+		matches[i].normalize()
+	}
+}
+
+// retriesAny reports whether the service or one of its routes has retries.
+func (s Service) retriesAny() bool {
+	return s.Retries > 0 || slices.ContainsFunc(s.Routes, func(route Route) bool { return route.Retries != nil && *route.Retries > 0 })
+}
+
 func (s *Service) normalizeRetries() {
 	replaceEach(s.RetryOn, strings.ToLower)
-	if s.Retries > 0 && len(s.RetryOn) == 0 {
+	if s.retriesAny() && len(s.RetryOn) == 0 {
 		s.RetryOn = slices.Clone(safeRetries)
 	}
 }

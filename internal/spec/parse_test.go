@@ -59,7 +59,7 @@ func TestAFaultHasItsPlaceAndItsCause(t *testing.T) {
 		`services.book.timeout: "30" is not a duration`:             clean + "    timeout: 30\n",
 		`services.book.hosts[0]: "book.test:80" is not a host name`: edit("book.test", "'book.test:80'"),
 		`static[0]: "10.0.0.1" is not a host with a port`:           edit("10.0.0.1:80", "10.0.0.1"),
-		`needs two or more backends`:                                edit(`      green: {static: ["10.0.0.2:80"]}`, ""),
+		`sticky: needs two or more backends`:                        edit(`      green: {static: ["10.0.0.2:80"]}`, "    sticky: true"),
 		`belong to Envoy's bootstrap`:                               edit("blue: {", "blue: {cluster: controlplane_xds, "),
 		`the listener main has that port`:                           edit("services:", "  - {name: other, address: '10.1.1.1:80'}\nservices:"),
 		`is already claimed by services.book.hosts[0]`:              clean + "  twin: {initial: a, hosts: BOOK.test, backends: {a: {static: '[::1]:1'}, b: {static: '[::1]:2'}}}\n",

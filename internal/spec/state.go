@@ -65,6 +65,9 @@ func (s State) Idle(service string) string {
 	if canary := s.Traffic[service].Canary(); canary != "" {
 		return canary
 	}
+	if !s.Config.Services[service].CanSwitch() {
+		return ""
+	}
 	names := Names(s.Config.Services[service].Backends)
 	return names[(slices.Index(names, s.Live(service))+1)%len(names)]
 }
@@ -138,8 +141,11 @@ func (s State) Apply(config *Config) (State, error) {
 	for _, name := range Names(config.Services) {
 		service := config.Services[name]
 		traffic, ok := s.Traffic[name]
-		if !ok {
-			traffic = Traffic{Weights: Weights{service.Initial: 100}}
+		if !ok || s.startsAnew(name, service) {
+			traffic = service.initialTraffic()
+		}
+		if len(service.Backends) == 0 && len(traffic.Weights) > 0 {
+			return s, fmt.Errorf("%s would lose several backends at once; first apply a config in which it has only its live one", name)
 		}
 		if missing := service.missingBackend(traffic.Weights); missing != "" {
 			return s, fmt.Errorf("the backend %s of %s is live, and an apply never moves traffic; "+
@@ -157,6 +163,23 @@ func (s State) Apply(config *Config) (State, error) {
 		}
 	}
 	return next, nil
+}
+
+// startsAnew reports whether a service that had nothing to switch between has lost its backend, or gets its first.
+func (s State) startsAnew(name string, next Service) bool {
+	if s.Config == nil {
+		return false
+	}
+	before, existed := s.Config.Services[name]
+	_, keepsLive := next.Backends[s.Live(name)]
+	return existed && !before.CanSwitch() && !keepsLive
+}
+
+func (s Service) initialTraffic() Traffic {
+	if len(s.Backends) == 0 {
+		return Traffic{Weights: Weights{}}
+	}
+	return Traffic{Weights: Weights{s.Initial: 100}}
 }
 
 // RemovedPrevious returns a backend that a rollback of the service would need

@@ -18,7 +18,8 @@ const (
 	maxListeners = 200
 	maxServices  = 10_000
 	maxGroups    = 200
-	maxRoutes    = 100_000 // Hosts of services, counted once for each listener.
+	maxRoutes    = 100_000 // Matches, counted once for each host and listener.
+	maxRetries   = 10
 )
 
 var (
@@ -36,8 +37,9 @@ func ValidName(text string) bool { return namePattern.MatchString(text) }
 // A method that returns a bool reports whether its field is valid.
 type validator struct {
 	Problems
-	claims map[claimKey]string
-	routes int
+	claims  map[claimKey]string
+	routes  int
+	regexes int
 }
 
 // claimKey is a value that must be unique within its scope.
@@ -63,6 +65,7 @@ func (c *Config) Validate() Problems {
 	v.proxies(c.Proxies)
 	for _, name := range Names(c.Services) {
 		v.service(name, c.Services[name], c.Listeners)
+		v.answers(c, name)
 		if c.Services[name].CheckedBy(ByProxy) && !c.Proxies.ReadsAdmins() {
 			v.Addf("services."+name+".health.by", "needs proxies.admin, where the results of the proxies' checks are read")
 		}
@@ -72,7 +75,7 @@ func (c *Config) Validate() Problems {
 	}
 
 	if v.routes > maxRoutes {
-		v.Addf("services", "their hosts, counted once for each listener, pass the limit of %d", maxRoutes)
+		v.Addf("services", "their matches, counted once for each host and listener, pass the limit of %d", maxRoutes)
 	}
 	if c.DefaultService != "" {
 		v.oneOf("default_service", c.DefaultService, Names(c.Services))

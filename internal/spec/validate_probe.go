@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // probeProblems finds each verify request that would not reach its own service's live backend. The config must be valid.
@@ -39,10 +40,7 @@ func (c *Config) probeProblems() Problems {
 }
 
 func (s Service) describeProbe() string {
-	if s.ProbeHost() == "*" {
-		return s.probePath()
-	}
-	return s.ProbeHost() + s.probePath()
+	return strings.TrimPrefix(s.ProbeHost(), "*") + s.ProbeRequest(Listener{}).Path
 }
 
 func (s Service) checkProbeIsNoPreview(field string, problems *Problems) {

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 )
 
 var (
-	prefixPattern   = regexp.MustCompile(`^/[^?#[:^graph:]]*$`)
 	retryConditions = []string{
 		"5xx", "gateway-error", "reset", "reset-before-request", "connect-failure", "refused-stream", "retriable-4xx",
 		"cancelled", "deadline-exceeded", "internal", "resource-exhausted", "unavailable",
@@ -21,9 +19,6 @@ var (
 func (v *validator) service(name string, s Service, listeners []Listener) {
 	field := "services." + name
 	v.uniqueName(field, "service", name)
-	if len(s.Backends) < 2 {
-		v.Addf(field+".backends", "needs two or more backends to switch between")
-	}
 	if len(s.Backends) > 0 {
 		v.oneOf(field+".initial", s.Initial, Names(s.Backends))
 	}
@@ -36,6 +31,7 @@ func (v *validator) service(name string, s Service, listeners []Listener) {
 	}
 
 	v.oneOf(field+".protocol", string(s.Protocol), []string{string(HTTP), string(HTTP2), string(GRPC)})
+	v.matching(field, s)
 	v.routing(field, s, listeners)
 	v.retries(field, s)
 	v.balance(field, s)
@@ -62,10 +58,46 @@ func (v *validator) service(name string, s Service, listeners []Listener) {
 	}
 }
 
-func (v *validator) routing(field string, s Service, listeners []Listener) {
-	if !prefixPattern.MatchString(s.Prefix) {
-		v.Addf(field+".prefix", "%q must start with / and be written as in a URL, with no spaces, ? or #", s.Prefix)
+// answers checks that each request of a service has something to answer it, and that its keys have the backends that they need.
+func (v *validator) answers(c *Config, name string) {
+	s, field := c.Services[name], "services."+name
+	if !s.CanSwitch() {
+		v.needsBackends(field, "two or more backends", map[string]bool{"preview": s.Preview != nil, "sticky": s.Sticky != nil, "guard": s.Guard != nil})
 	}
+	if s.ruleCount() > maxRulesPerService {
+		return
+	}
+
+	if len(s.Backends) == 0 {
+		v.needsBackends(field, "a backend", map[string]bool{"initial": s.Initial != "", "verify": s.Verify != nil, "health": s.Health != nil})
+		rules := c.Rules(name)
+		if i := slices.IndexFunc(rules, (*Rule).ReachesBackend); i >= 0 {
+			v.Addf(field+".backends", "needs a backend for %s, or else redirect or respond", rules[i].Match)
+		}
+		return
+	}
+
+	hasRules := len(s.Match)+len(s.Routes) > 0 || s.Redirect != nil || s.Respond != nil
+	if s.Verify == nil || s.Verify.Path == "" || !hasRules {
+		return
+	}
+	switch rule := c.ProbeRule(name, Listener{}); {
+	case rule == nil:
+		v.Addf(field+".verify.path", "none of the service's matches takes a %s of %s, so a probe would miss it", s.ProbeMethod(), s.Verify.Path)
+	case !rule.ReachesBackend():
+		v.Addf(field+".verify.path", "%s is answered by the proxy itself, so a probe would say nothing of the backends", s.Verify.Path)
+	}
+}
+
+func (v *validator) needsBackends(field, needed string, isSet map[string]bool) {
+	for _, key := range Names(isSet) {
+		if isSet[key] {
+			v.Addf(field+"."+key, "needs %s", needed)
+		}
+	}
+}
+
+func (v *validator) routing(field string, s Service, listeners []Listener) {
 	v.serviceListeners(field, s, listeners)
 
 	for i, host := range s.Hosts {
@@ -116,7 +148,10 @@ func (v *validator) route(field, host string, s Service, listeners []Listener) {
 		if !s.On(l) || v.routes > maxRoutes {
 			continue
 		}
-		v.routes++
+		v.routes += s.ruleCount()
+		if len(s.Match) > 0 {
+			continue // [Config.ruleProblems] compares those.
+		}
 		if first := v.claim(field, "route "+l.Name, host+s.Prefix); first != "" {
 			v.Addf(field, "the host %s with the prefix %s on the listener %s is already claimed by %s", host, s.Prefix, l.Name, first)
 			return
@@ -125,10 +160,10 @@ func (v *validator) route(field, host string, s Service, listeners []Listener) {
 }
 
 func (v *validator) retries(field string, s Service) {
-	if s.Retries > 10 {
-		v.Addf(field+".retries", "must be at most 10")
+	if s.Retries > maxRetries {
+		v.Addf(field+".retries", "must be at most %d", maxRetries)
 	}
-	if s.Retries == 0 && len(s.RetryOn) > 0 {
+	if !s.retriesAny() && len(s.RetryOn) > 0 {
 		v.Addf(field+".retry_on", "has no effect without retries")
 	}
 	for i, condition := range s.RetryOn {
@@ -178,9 +213,12 @@ func (v *validator) upstreamTLS(field string, t UpstreamTLS) {
 func (v *validator) verify(field string, s Service) {
 	target, err := url.ParseRequestURI(s.Verify.Path)
 	switch {
-	case !prefixPattern.MatchString(s.Prefix): // The prefix has its own problem, and the path defaults to it.
+	case len(s.Match) == 0 && !pathPattern.MatchString(s.Prefix): // The prefix has its own problem, and the path defaults to it.
+	case s.Verify.Path == "":
+		v.Addf(field+".path", "is required, since the service's first match is a regex")
 	case err != nil || !strings.HasPrefix(s.Verify.Path, "/"):
 		v.Addf(field+".path", "%q must be a URL's path that starts with /", s.Verify.Path)
+	case len(s.Match)+len(s.Routes) > 0: // [validator.answers] finds its rule.
 	case !underPrefix(target.EscapedPath(), s.Prefix) && s.Envoy.Route["match"] == nil:
 		v.Addf(field+".path", "%s is outside the prefix %s, so a probe would miss this service", s.Verify.Path, s.Prefix)
 	}
@@ -209,8 +247,4 @@ func (l Listener) accepts(host string) bool {
 		return true
 	}
 	return slices.ContainsFunc(l.TLS, func(cert Certificate) bool { return len(cert.Hosts) == 0 || matchesHost(cert.Hosts, host) })
-}
-
-func underPrefix(path, prefix string) bool {
-	return path == prefix || strings.HasPrefix(path, strings.TrimSuffix(prefix, "/")+"/")
 }

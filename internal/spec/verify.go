@@ -2,6 +2,8 @@ package spec
 
 import (
 	"cmp"
+	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -17,8 +19,8 @@ type Verify struct {
 	Before  *bool             `json:"before,omitempty" doc:"Try a backend before users reach it. Needs proxies.traffic. Default: true in edition 2."`
 }
 
-func (v *Verify) normalize(protocol Protocol, prefix string) {
-	defaultPath := prefix
+func (v *Verify) normalize(protocol Protocol, first Match) {
+	defaultPath := first.Path + first.Prefix
 	if protocol == GRPC {
 		defaultPath = GRPCHealthCheck
 	}
@@ -45,115 +47,97 @@ func (s Service) ProbeHost() string {
 	return strings.Replace(s.Hosts[0], "*.", "controlplane-probe.", 1)
 }
 
-// probePath returns the path that Envoy matches for the service's probes: it has no query, and no "." or ".." segment.
-func (s Service) probePath() string {
+// ProbeMethod returns the method of the service's probes.
+func (s Service) ProbeMethod() string {
+	if s.Protocol == GRPC {
+		return http.MethodPost
+	}
+	return http.MethodGet
+}
+
+// ProbeRequest returns the service's probe as a listener sees it.
+func (s Service) ProbeRequest(l Listener) Request {
 	if s.Verify == nil {
-		return s.Prefix
+		first := s.ownMatches()[0]
+		return NewRequest(l, s.ProbeMethod(), s.ProbeHost(), first.Path+first.Prefix, nil)
 	}
-	target, err := url.ParseRequestURI(s.Verify.Path)
-	if err != nil {
-		return s.Verify.Path
+
+	target := s.Verify.Path
+	if parsed, err := url.ParseRequestURI(target); err == nil {
+		target = parsed.RequestURI()
 	}
-	return target.ResolveReference(target).EscapedPath()
+	headers := map[string]string{"user-agent": "controlplane-probe"}
+	if s.Protocol == GRPC {
+		headers["content-type"] = "application/grpc"
+	}
+	maps.Copy(headers, s.Verify.Headers)
+	return NewRequest(l, s.ProbeMethod(), s.ProbeHost(), target, headers)
 }
 
-// TakerOfProbe returns the service whose route takes a service's probe on a listener.
-// When all is well, that is the service itself. It is "" if no route takes the probe.
-// Each call reads every service; use [Config.TakersOfProbes] to ask about many.
-func (c *Config) TakerOfProbe(service string, listener Listener) string {
-	if _, ok := c.Services[service]; !ok {
-		return ""
+// ProbeRule returns the rule of a service that takes its probe if no other service does, or nil.
+// A raw match is not evaluated: it is assumed to take the requests that are meant for its service, and no others.
+func (c *Config) ProbeRule(service string, l Listener) *Rule {
+	request := c.Services[service].ProbeRequest(l)
+	for _, rule := range c.Rules(service) {
+		if c.hasRawMatch(service) || rule.Matches(request) {
+			return rule
+		}
 	}
-	return c.routeIndex(listener).takerOfProbe(service)
+	return nil
 }
 
-// TakersOfProbes returns [Config.TakerOfProbe] for each service that the listener serves.
-func (c *Config) TakersOfProbes(listener Listener) map[string]string {
-	index := c.routeIndex(listener)
+func (c *Config) hasRawMatch(service string) bool {
+	return c.Services[service].Envoy.Route["match"] != nil
+}
+
+// TakersOfProbes returns, for each service that a listener serves, the service whose rule takes its probe.
+// When all is well, that is the service itself. It is "" if no rule takes the probe.
+func (c *Config) TakersOfProbes(l Listener) map[string]string {
+	table := c.RuleTable(l)
 	takers := map[string]string{}
 	for name, service := range c.Services {
-		if service.On(listener) {
-			takers[name] = index.takerOfProbe(name)
+		if !service.On(l) {
+			continue
+		}
+		takers[name] = ""
+		if rule := c.TakerOfProbe(table, name, l); rule != nil {
+			takers[name] = rule.Service
 		}
 	}
 	return takers
 }
 
-// routeIndex finds the service that Envoy picks for a request on one listener.
-type routeIndex struct {
-	config       *Config
-	services     map[string]map[string]string // By host, and then by prefix.
-	trafficHosts []string                     // The hosts of the proxies' traffic URLs.
-}
-
-func (c *Config) routeIndex(listener Listener) routeIndex {
-	index := routeIndex{config: c, services: map[string]map[string]string{}, trafficHosts: c.Proxies.trafficHosts()}
-	for name, service := range c.Services {
-		if !service.On(listener) {
-			continue
-		}
-		for _, host := range service.Hosts {
-			index.add(host, service.Prefix, name)
-		}
-		if service.Preview != nil && service.Preview.Host != "" {
-			index.add(service.Preview.Host, service.Prefix, name)
-		}
-	}
-	return index
-}
-
-func (x routeIndex) add(host, prefix, service string) {
-	if x.services[host] == nil {
-		x.services[host] = map[string]string{}
-	}
-	x.services[host][prefix] = service
-}
-
-func (x routeIndex) takerOfProbe(name string) string {
-	service := x.config.Services[name]
-	hosts := []string{service.ProbeHost()}
-	if hosts[0] == "*" {
-		hosts = append(hosts, x.trafficHosts...)
+// TakerOfProbe returns the rule in a listener's table that takes a service's probe, or nil.
+// Where the probes of some proxies reach the service and others do not, it returns the rule that those others meet.
+func (c *Config) TakerOfProbe(table RuleTable, service string, l Listener) *Rule {
+	request := c.Services[service].ProbeRequest(l)
+	hosts := []string{request.Host}
+	if request.Host == "*" {
+		hosts = append(hosts, c.Proxies.trafficHosts()...)
 	}
 
-	for _, host := range hosts {
-		if taker := x.taker(host, service.probePath(), name); taker != name {
-			return taker
-		}
-	}
-	return name
-}
-
-// taker returns the service that takes a request which is meant for another, or for the same, service.
-// A raw match is not evaluated: it is assumed to take the requests that are meant for its service, and no others.
-func (x routeIndex) taker(host, path, meantFor string) string {
-	byPrefix := x.mostSpecificHost(host)
-	hasRawMatch := func(name string) bool { return x.config.Services[name].Envoy.Route["match"] != nil }
-	ownPrefix := x.config.Services[meantFor].Prefix
-	ownRawMatch := hasRawMatch(meantFor) && byPrefix[ownPrefix] == meantFor
-
-	for length := len(path); length > 0; length-- {
-		if ownRawMatch && length <= len(ownPrefix) {
+	var taker *Rule
+	for _, request.Host = range hosts {
+		if taker = c.taker(table, request, service); taker == nil || taker.Service != service {
 			break
 		}
-		name, found := byPrefix[path[:length]]
-		if found && underPrefix(path, path[:length]) && !hasRawMatch(name) {
-			return name
-		}
 	}
-
-	if ownRawMatch {
-		return meantFor
-	}
-	return ""
+	return taker
 }
 
-// mostSpecificHost returns the services of the one virtual host that Envoy picks: the name itself, or else the longest wildcard.
-func (x routeIndex) mostSpecificHost(host string) map[string]string {
-	if byPrefix, ok := x.services[host]; ok {
-		return byPrefix
+func (c *Config) taker(table RuleTable, request Request, meantFor string) *Rule {
+	taker := table.findFunc(request, func(rule *Rule) bool { return !c.hasRawMatch(rule.Service) && rule.Matches(request) })
+	host, found := table.HostFor(request.Host)
+	if !found || !c.hasRawMatch(meantFor) {
+		return taker
 	}
-	return x.services[nearestWildcard(host, x.services)]
+
+	for _, rule := range table[host].Rules {
+		if rule == taker || rule.Service == meantFor {
+			return rule
+		}
+	}
+	return nil
 }
 
 // trafficHosts returns the hosts that the traffic URLs spell out. A proxy's own IP is not known from the config.

@@ -3,7 +3,6 @@ package spec
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Warnings names the effects that an operator might not expect from the delta, which takes the state to the next config.
@@ -37,7 +36,7 @@ func serviceWarnings(edit Edit[Service], traffic Traffic) []string {
 	canary := traffic.Canary()
 
 	var warnings []string
-	if before.Initial != after.Initial && after.Initial != live {
+	if before.CanSwitch() && before.Initial != after.Initial && after.Initial != live {
 		warnings = append(warnings, live+" stays live; initial counts only when a service is created")
 	}
 	if !same(before.Backends[live], after.Backends[live]) {
@@ -66,26 +65,15 @@ func shadowWarnings(c *Config) []string {
 	}
 
 	var warnings []string
-	names := Names(c.Services)
 	for _, l := range c.Listeners {
-		servicesByHost := map[string][]string{}
-		for _, name := range names {
-			service := c.Services[name]
-			if !service.On(l) {
-				continue
-			}
-			for _, host := range service.Hosts {
-				servicesByHost[host] = append(servicesByHost[host], name)
-			}
-		}
-
-		for host, own := range servicesByHost {
-			hidden := c.firstHidden(servicesByHost[nearestWildcard(host, servicesByHost)], own)
-			if hidden == "" {
+		table := c.RuleTable(l)
+		for host, own := range table {
+			hidden := firstHidden(table[nearestWildcard(host, table)], own)
+			if hidden == nil {
 				continue
 			}
 			const format = "service %s: %s%s gets 404, since that host has services of its own; add it to the hosts of %[1]s to keep it"
-			warnings = append(warnings, fmt.Sprintf(format, hidden, host, c.Services[hidden].Prefix))
+			warnings = append(warnings, fmt.Sprintf(format, hidden.Service, host, hidden.pathStart()))
 		}
 	}
 
@@ -93,34 +81,27 @@ func shadowWarnings(c *Config) []string {
 	return slices.Compact(warnings)
 }
 
-// nearestWildcard returns the wildcard that would get a host's requests if the host had no services.
-func nearestWildcard[V any](host string, servicesByHost map[string]V) string {
-	wildcard := host
-	for wildcard != "*" {
-		_, domain, _ := strings.Cut(strings.TrimPrefix(wildcard, "*."), ".")
-		wildcard = strings.TrimSuffix("*."+domain, ".")
-		if _, ok := servicesByHost[wildcard]; ok {
-			break
-		}
-	}
-	return wildcard
-}
-
-// firstHidden returns the first of a wildcard's services whose prefix none of a host's own services takes, or "".
-func (c *Config) firstHidden(onWildcard, own []string) string {
-	takesEveryPath := slices.ContainsFunc(own, func(name string) bool { return c.Services[name].Prefix == "/" })
-	if takesEveryPath {
-		return ""
+// firstHidden returns the rule of a wildcard, first by its service's name, whose path none of a host's own rules takes, or nil.
+func firstHidden(wildcard, own *HostRules) *Rule {
+	if wildcard == nil || wildcard == own || slices.ContainsFunc(own.Rules, func(rule *Rule) bool { return rule.Preview }) {
+		return nil
 	}
 
-	for _, name := range onWildcard {
-		prefix := c.Services[name].Prefix
-		served := slices.ContainsFunc(own, func(other string) bool { return underPrefix(prefix, c.Services[other].Prefix) })
-		if !served {
-			return name
+	takes := func(path string) bool {
+		return slices.ContainsFunc(own.candidates(path), func(i int) bool { return own.Rules[i].matchesPath(path) })
+	}
+	if slices.ContainsFunc(own.byPath["/"], func(i int) bool { return own.Rules[i].Match.Prefix == "/" }) {
+		return nil
+	}
+
+	var first *Rule
+	for _, rule := range wildcard.Rules {
+		isEarlier := first == nil || rule.Service < first.Service
+		if isEarlier && rule.Route == OwnMatch && rule.Match.Regex == "" && !takes(rule.pathStart()) {
+			first = rule
 		}
 	}
-	return ""
+	return first
 }
 
 // drainedConnections names the connections that Envoy drains for an edit, or returns "".

@@ -69,7 +69,13 @@ func assertNoneMissing(t *testing.T, released, today []string) {
 func assertCompatible(t *testing.T, releasedJSON, todayJSON []byte) {
 	released := flatten(t, releasedJSON)
 	today := flatten(t, todayJSON)
-	assertNoneMissing(t, released.facts, today.facts)
+	// Without a lower bound, all that was valid still is.
+	droppedBound := func(fact string) bool {
+		path, _, isBound := strings.Cut(fact, "/minProperties = ")
+		hasBound := func(other string) bool { return strings.HasPrefix(other, path+"/minProperties = ") }
+		return isBound && !slices.ContainsFunc(today.facts, hasBound)
+	}
+	assertNoneMissing(t, slices.DeleteFunc(released.facts, droppedBound), today.facts)
 
 	for input, owner := range today.requiredInputs {
 		_, wasRequired := released.requiredInputs[input]

@@ -1,0 +1,100 @@
+package snapshot
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"example.com/controlplane/internal/spec"
+)
+
+// policy turns one key of [spec.Policies] into xDS. Each is in a file of its own.
+type policy struct {
+	// used reports whether the policy is in force for a rule.
+	used func(*spec.Rule) bool
+	// filters returns the HTTP filters that the policy needs, if any. They depend on no service, and are off until a route switches them on.
+	filters func(*builder) []*hcmv3.HttpFilter
+	// apply edits a route of a rule for which the policy is in force.
+	apply func(*builder, *ruleRoute)
+}
+
+// policies returns all of them, in the order in which their filters see a request.
+func policies() []policy {
+	return []policy{}
+}
+
+// ruleRoute is one of Envoy's routes for a rule, while it is being built.
+type ruleRoute struct {
+	*routev3.Route
+	rule     *spec.Rule
+	listener spec.Listener
+	// forProbe is true if only the probes' secret matches the route. Such a route passes access rules and rate limits.
+	forProbe bool
+}
+
+// configureFilter gives a filter its config for the route, which switches the filter on.
+func (r *ruleRoute) configureFilter(name string, config *anypb.Any) {
+	if r.TypedPerFilterConfig == nil {
+		r.TypedPerFilterConfig = map[string]*anypb.Any{}
+	}
+	r.TypedPerFilterConfig[name] = config
+}
+
+func (b *builder) applyPolicies(route *ruleRoute) {
+	for _, p := range b.policies {
+		if p.used(route.rule) {
+			p.apply(b, route)
+		}
+	}
+}
+
+// policyFilters returns the policies' filters for a listener. An edge listener has them all, so that no policy changes it.
+// Any other has only those that its services use, and is drained when that changes.
+func (b *builder) policyFilters(l spec.Listener) []*hcmv3.HttpFilter {
+	var rules []*spec.Rule
+	if !l.IsEdge() {
+		for _, host := range b.ruleTable(l) {
+			rules = append(rules, host.Rules...)
+		}
+	}
+
+	var filters []*hcmv3.HttpFilter
+	for _, p := range policies() {
+		if p.filters != nil && (l.IsEdge() || slices.ContainsFunc(rules, p.used)) {
+			filters = append(filters, p.filters(b)...)
+		}
+	}
+	for _, filter := range filters {
+		filter.Disabled = true
+	}
+	return filters
+}
+
+// FilterWarnings names the listeners that stay as they are in a config, and that its policies drain all the same.
+func FilterWarnings(before, after *spec.Config) []string {
+	if before == nil {
+		return nil
+	}
+	filtersOf := func(config *spec.Config, l spec.Listener) (names []string) {
+		b := &builder{config: config, rules: map[string]spec.RuleTable{}}
+		for _, filter := range b.policyFilters(l) {
+			names = append(names, filter.GetName())
+		}
+		return names
+	}
+
+	var warnings []string
+	for _, l := range after.Listeners {
+		isUnchanged := slices.ContainsFunc(before.Listeners, func(other spec.Listener) bool { return reflect.DeepEqual(l, other) })
+		if isUnchanged && !slices.Equal(filtersOf(before, l), filtersOf(after, l)) {
+			const format = "listener %s: its filters change with these policies, so all its connections will be drained; " +
+				"with edge: true that happens once, and never again"
+			warnings = append(warnings, fmt.Sprintf(format, l.Name))
+		}
+	}
+	return warnings
+}
