@@ -83,11 +83,18 @@ func bootstrapCommand() *cobra.Command {
 		"how often Envoy sends its figures for guards and drains; 0 leaves them to its admin")
 	cmd.Flags().BoolVar(&o.AllStats, "all-stats", false,
 		"keep all of Envoy's stats for each cluster, which makes those messages several times larger")
+	cmd.Flags().Uint32Var(&o.MaxConnections, "max-connections", snapshot.DefaultMaxConnections,
+		"refuse clients past `N` open connections; 0 is no limit")
+	cmd.Flags().Uint32Var(&o.MaxHeapMiB, "max-heap-mib", snapshot.DefaultMaxHeapMiB,
+		"answer new requests with 503 when Envoy's heap nears `N` MiB; 0 is no limit")
 	output := cmd.Flags().StringP("output", "o", "", "write it to this `FILE`, where there is no shell to redirect it")
 	forClient := cmd.Flags().Bool("grpc", false, "print the JSON file of a proxyless gRPC client instead, for $GRPC_XDS_BOOTSTRAP")
 	completeFlags := xdsClientFlags(cmd, &o)
-	for _, envoyOnly := range []string{"admin", "standby", "token", "token-file", "server-name", "stats-interval", "all-stats"} {
-		cmd.MarkFlagsMutuallyExclusive("grpc", envoyOnly)
+	envoyOnly := []string{
+		"admin", "standby", "token", "token-file", "server-name", "stats-interval", "all-stats", "max-connections", "max-heap-mib",
+	}
+	for _, flag := range envoyOnly {
+		cmd.MarkFlagsMutuallyExclusive("grpc", flag)
 	}
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

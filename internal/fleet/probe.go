@@ -16,9 +16,10 @@ const maxOtherProxies = 100
 // newProbe returns false if the proxy's group does not serve the service. The probe has no origin if the config gives none.
 func newProbe(h *head.Head, proxy release.Proxy, service, side string) (verify.Probe, bool) {
 	address := h.Config.Proxies.Of(proxy.ID, proxy.Address).Traffic
-	origin, serves := h.Config.ProbeOrigin(service, proxy.Group, address)
+	origin, entry, serves := h.Config.ProbeEntry(service, proxy.Group, address)
 	return verify.Probe{
 		Origin:  origin,
+		Entry:   entry,
 		Token:   h.ProbeToken,
 		Node:    proxy.ID,
 		Service: h.Config.Services[service],
@@ -28,7 +29,7 @@ func newProbe(h *head.Head, proxy release.Proxy, service, side string) (verify.P
 
 // pingFor returns the ping that goes to the same port as a probe.
 func pingFor(probe verify.Probe) verify.Ping {
-	return verify.Ping{Origin: probe.Origin, Token: probe.Token, Service: probe.Service}
+	return verify.Ping{Origin: probe.Origin, Entry: probe.Entry, Token: probe.Token, Service: probe.Service}
 }
 
 // addressOf returns the host and port of an origin.

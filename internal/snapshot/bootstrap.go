@@ -38,6 +38,9 @@ type Bootstrap struct {
 
 	StatsInterval time.Duration // How often it sends its metrics, or 0 for never.
 	AllStats      bool          // Keep the stats of each cluster that the server has no use for.
+
+	MaxConnections uint32 // Of clients, over all listeners, or 0 for no limit.
+	MaxHeapMiB     uint32 // Near this it refuses new requests. 0 is no limit.
 }
 
 // YAML returns the file.
@@ -96,6 +99,7 @@ func (b *builder) bootstrap(o Bootstrap) (*bootstrapv3.Bootstrap, error) {
 		},
 	}
 
+	b.addOverloadManager(bootstrap, o)
 	if o.StatsInterval != 0 {
 		b.addStatsSink(bootstrap, service, o)
 	}

@@ -51,6 +51,7 @@ func (b *builder) cluster(name string, backend spec.Backend) Resource {
 	if service.Protocol != spec.HTTP {
 		cluster.TypedExtensionProtocolOptions = b.http2Options(&corev3.Http2ProtocolOptions{})
 	}
+	b.limitBuffersBehindEdge(cluster, service)
 	if service.UpstreamTLS != nil {
 		cluster.TransportSocket = b.upstreamTLS(name, service)
 	}

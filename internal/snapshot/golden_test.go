@@ -71,16 +71,18 @@ func TestEachFeatureMatchesItsGoldenFile(t *testing.T) {
 func TestBootstrapsMatchTheGoldenFiles(t *testing.T) {
 	plain := Bootstrap{Node: "edge-1", Group: "edge", XDS: []string{"127.0.0.1:18000"}, Admin: "127.0.0.1:9901"}
 	full := Bootstrap{
-		Node:          "edge-1",
-		Group:         "edge",
-		XDS:           []string{"10.0.0.1:18000", "xds.test:18000"},
-		Admin:         "[::1]:9901",
-		Standby:       "unix:/run/standby.sock",
-		Token:         "100%secret",
-		TLS:           true,
-		CA:            "/tls/ca.crt",
-		Client:        spec.Files{Cert: "/tls/proxy.crt", Key: "/tls/proxy.key"},
-		StatsInterval: DefaultStatsInterval,
+		Node:           "edge-1",
+		Group:          "edge",
+		XDS:            []string{"10.0.0.1:18000", "xds.test:18000"},
+		Admin:          "[::1]:9901",
+		Standby:        "unix:/run/standby.sock",
+		Token:          "100%secret",
+		TLS:            true,
+		CA:             "/tls/ca.crt",
+		Client:         spec.Files{Cert: "/tls/proxy.crt", Key: "/tls/proxy.key"},
+		StatsInterval:  DefaultStatsInterval,
+		MaxConnections: DefaultMaxConnections,
+		MaxHeapMiB:     DefaultMaxHeapMiB,
 	}
 	named := plain
 	named.TLS = true

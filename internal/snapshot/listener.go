@@ -13,6 +13,7 @@ import (
 	grpcstatsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/grpc_stats/v3"
 	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_mutation/v3"
 	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
+	proxyprotocolv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
 	inspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/wellknown"
@@ -31,12 +32,15 @@ func (b *builder) listener(l spec.Listener) Resource {
 	chains := b.filterChains(l, field+".http")
 
 	listener := &listenerv3.Listener{Name: l.Name, Address: ipAddress(l.Address), PerConnectionBufferLimitBytes: wrapperspb.UInt32(64 << 10)}
+	if l.IsEdge() {
+		setEdgeSocket(listener)
+	}
+	if l.ProxyProtocol { // The header comes before all that other filters read.
+		listener.ListenerFilters = append(listener.ListenerFilters, b.listenerFilter(wellknown.ProxyProtocol, &proxyprotocolv3.ProxyProtocol{}))
+	}
 	b.mergeRaw(listener, l.Envoy.Listener, field+".listener")
 	if len(l.TLS) > 0 {
-		listener.ListenerFilters = append(listener.ListenerFilters, &listenerv3.ListenerFilter{
-			Name:       wellknown.TLSInspector,
-			ConfigType: &listenerv3.ListenerFilter_TypedConfig{TypedConfig: b.pack(&inspectorv3.TlsInspector{})},
-		})
+		listener.ListenerFilters = append(listener.ListenerFilters, b.listenerFilter(wellknown.TLSInspector, &inspectorv3.TlsInspector{}))
 	}
 
 	// Each chain has its own stamp. A stamp over the whole listener would change
@@ -48,6 +52,10 @@ func (b *builder) listener(l spec.Listener) Resource {
 
 	listener.FilterChains = append(listener.FilterChains, chains...)
 	return Resource{Name: l.Name, Stamp: stamp, Uses: []string{l.Routes}, Encoded: b.encode(listener)}
+}
+
+func (b *builder) listenerFilter(name string, config message) *listenerv3.ListenerFilter {
+	return &listenerv3.ListenerFilter{Name: name, ConfigType: &listenerv3.ListenerFilter_TypedConfig{TypedConfig: b.pack(config)}}
 }
 
 // filterChains returns a chain for each certificate, or one plain chain.
@@ -62,11 +70,15 @@ func (b *builder) filterChains(l spec.Listener, field string) []*listenerv3.Filt
 
 	var chains []*listenerv3.FilterChain
 	for _, cert := range l.TLS {
-		chains = append(chains, &listenerv3.FilterChain{
+		chain := &listenerv3.FilterChain{
 			Filters:          filters,
 			FilterChainMatch: &listenerv3.FilterChainMatch{ServerNames: cert.Hosts},
-			TransportSocket:  b.downstreamTLS(certificateName(l, cert)),
-		})
+			TransportSocket:  b.downstreamTLS(certificateName(l, cert), l.TLSMinVersion),
+		}
+		if l.IsEdge() {
+			chain.TransportSocketConnectTimeout = durationpb.New(edgeHandshakeTimeout)
+		}
+		chains = append(chains, chain)
 	}
 	return chains
 }
@@ -81,6 +93,9 @@ func (b *builder) connectionManager(l spec.Listener, field string) *hcmv3.HttpCo
 		NormalizePath:         wrapperspb.Bool(true), // Or /open/../closed would pass as /open.
 		RequestHeadersTimeout: durationpb.New(time.Minute),
 		UpgradeConfigs:        []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}},
+	}
+	if l.IsEdge() {
+		setEdgeHTTP(manager, l)
 	}
 	if l.AccessLog != "" {
 		manager.AccessLog = []*accesslogv3.AccessLog{b.accessLog(l.AccessLog)}

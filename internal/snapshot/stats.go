@@ -23,6 +23,7 @@ const SinkKey = "controlplane.sink"
 var (
 	keptFamilies = []string{
 		"http.", "listener", "server.", "runtime.", "cluster_manager.", "control_plane.", "sds.", "vhost.", "cluster.controlplane_",
+		"overload.",
 	}
 	keptClusterStats = []string{
 		".upstream_rq_", ".upstream_cx_active", ".upstream_cx_connect_fail", ".upstream_cx_destroy_remote_with_active_rq",

@@ -44,9 +44,13 @@ func (b *builder) appendSecret(secrets []Resource, name string, files spec.Files
 	return append(secrets, Resource{Name: name, Encoded: b.encode(secret)})
 }
 
-func (b *builder) downstreamTLS(secret string) *corev3.TransportSocket {
+func (b *builder) downstreamTLS(secret, minVersion string) *corev3.TransportSocket {
+	oldest := tlsv3.TlsParameters_TLSv1_2
+	if minVersion == spec.TLS13 {
+		oldest = tlsv3.TlsParameters_TLSv1_3
+	}
 	return b.tlsSocket(&tlsv3.DownstreamTlsContext{CommonTlsContext: &tlsv3.CommonTlsContext{
-		TlsParams:                      &tlsv3.TlsParameters{TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_2},
+		TlsParams:                      &tlsv3.TlsParameters{TlsMinimumProtocolVersion: oldest},
 		AlpnProtocols:                  []string{"h2", "http/1.1"},
 		TlsCertificateSdsSecretConfigs: []*tlsv3.SdsSecretConfig{{Name: secret, SdsConfig: adsSourceWithoutTimeout()}},
 	}})

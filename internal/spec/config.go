@@ -29,6 +29,8 @@ type Listener struct {
 	RedirectToHTTPS bool          `json:"redirect_to_https,omitempty" doc:"Answer every request with a redirect, and serve no service."`
 	AccessLog       string        `json:"access_log,omitempty" doc:"stdout, stderr or an absolute path on the proxy."`
 	TrustedHops     uint32        `json:"trusted_hops,omitempty" doc:"How many load balancers in front add to X-Forwarded-For."`
+	ProxyProtocol   bool          `json:"proxy_protocol,omitempty" doc:"Every connection starts with a PROXY header, version 1 or 2, which names the client."`
+	TLSMinVersion   string        `json:"tls_min_version,omitempty" enum:"1.2,1.3" doc:"The oldest TLS that clients may use. Default: 1.2."`
 	Edge            *bool         `json:"edge,omitempty" doc:"Limits and leniency for the open internet. Default: true in edition 2, else false."`
 	Envoy           ListenerEnvoy `json:"envoy,omitzero"`
 }

@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -34,9 +33,6 @@ func (l Listener) Port() uint16 {
 	address, _ := netip.ParseAddrPort(l.Address)
 	return address.Port()
 }
-
-// IsEdge reports whether the listener is set up for the open internet.
-func (l Listener) IsEdge() bool { return l.Edge != nil && *l.Edge }
 
 // On reports whether the listener serves the service.
 func (s Service) On(l Listener) bool {
@@ -80,39 +76,4 @@ func (p Proxies) Of(node, peer string) Addresses {
 	}
 	own := p.Nodes[node]
 	return Addresses{Admin: expand(own.Admin, p.Admin), Traffic: expand(own.Traffic, p.Traffic)}
-}
-
-// ProbeOrigin returns where a proxy of the group serves the service, given
-// the proxy's traffic URL; false means that the group does not serve it.
-//
-// A port that is none of the group's listeners is a mapped one, and is used as
-// written. Otherwise only the URL's host counts, so that one URL can reach
-// services on several listeners.
-func (c *Config) ProbeOrigin(service, group, traffic string) (string, bool) {
-	serving := slices.DeleteFunc(c.ListenersOf(group), func(l Listener) bool { return !c.Services[service].On(l) })
-	if len(serving) == 0 {
-		return "", false
-	}
-
-	origin, err := url.Parse(traffic)
-	if err != nil || traffic == "" {
-		return traffic, true
-	}
-	onPort := func(l Listener) bool { return strconv.Itoa(int(l.Port())) == origin.Port() }
-	portIsMapped := origin.Port() != "" && !slices.ContainsFunc(c.Listeners, onPort)
-	if portIsMapped {
-		return traffic, true
-	}
-
-	listener := serving[0]
-	if i := slices.IndexFunc(serving, onPort); i >= 0 {
-		listener = serving[i]
-	}
-	host := strings.TrimSuffix(origin.Host, ":"+origin.Port())
-	origin.Host = host + ":" + strconv.Itoa(int(listener.Port()))
-	origin.Scheme = "http"
-	if len(listener.TLS) > 0 {
-		origin.Scheme = "https"
-	}
-	return origin.String(), true
 }

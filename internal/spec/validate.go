@@ -105,6 +105,7 @@ func (v *validator) listener(field string, l Listener, earlier []Listener) {
 	if !slices.Contains([]string{"", "stdout", "stderr"}, l.AccessLog) && !strings.HasPrefix(l.AccessLog, "/") {
 		v.Addf(field+".access_log", "must be stdout, stderr or an absolute path on the proxy")
 	}
+	v.transport(field, l)
 	for i, cert := range l.TLS {
 		v.certificate(item(field+".tls", i), l.Name, cert)
 	}

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -16,6 +17,9 @@ func (d Delta) Warnings(s State, next *Config) []string {
 	for _, name := range Names(d.Listeners) {
 		if connections := drainedConnections(d.Listeners[name]); connections != "" {
 			warnings = append(warnings, fmt.Sprintf("listener %s: %s will be drained, and closed after Envoy's drain time", name, connections))
+		}
+		if replacesSocket(d.Listeners[name]) {
+			warnings = append(warnings, "listener "+name+": it gets a new socket, so a connection that is being opened at that moment may be reset")
 		}
 	}
 
@@ -114,9 +118,6 @@ func drainedConnections(edit Edit[Listener]) string {
 	}
 	before, after := *edit.Before, *edit.After
 
-	sharedByAllChains := func(l Listener) any {
-		return []any{l.Address, l.Routes, l.AccessLog, l.TrustedHops, l.Envoy, len(l.TLS) > 0}
-	}
 	if !same(sharedByAllChains(before), sharedByAllChains(after)) {
 		return "all its connections"
 	}
@@ -131,6 +132,26 @@ func drainedConnections(edit Edit[Listener]) string {
 		return "its connections for " + List(hosts)
 	}
 	return ""
+}
+
+// replacesSocket reports whether Envoy must bind the same address anew, as it does when TCP keepalive is switched.
+// The kernel resets the connections that the old socket has not accepted yet.
+func replacesSocket(edit Edit[Listener]) bool {
+	before, after := edit.Before, edit.After
+	return before != nil && after != nil && before.Address == after.Address && before.IsEdge() != after.IsEdge()
+}
+
+// sharedByAllChains returns the part of a listener whose change drains all its connections.
+// It takes away the keys that are known to drain less, so a new key warns unless it is listed here.
+func sharedByAllChains(l Listener) Listener {
+	l.Groups = nil
+	l.RedirectToHTTPS = false // It is in the route table.
+	l.TLS = make([]Certificate, min(len(l.TLS), 1))
+
+	// Writing out a default changes nothing.
+	l.Edge = new(l.IsEdge())
+	l.TLSMinVersion = cmp.Or(l.TLSMinVersion, TLS12)
+	return l
 }
 
 // drainedHosts returns the hosts whose filter chain is replaced.

@@ -15,6 +15,7 @@ const pingTimeout = 2 * time.Second
 // Ping asks a proxy's traffic port who it is, and which routes it serves. No backend sees it.
 type Ping struct {
 	Origin  string
+	Entry   spec.Entry
 	Token   string
 	Service spec.Service // The ping connects as this service's clients do.
 }
@@ -37,6 +38,7 @@ func (p Ping) Send(ctx context.Context) (Pong, error) {
 	request.Host = requestHost(p.Service, request.URL)
 	transport := newTransport(serverName(request), p.Service.Protocol == spec.GRPC)
 	defer transport.CloseIdleConnections()
+	actAsBalancer(p.Entry, transport, request)
 
 	request.Host = spec.PingHost
 	request.Header.Set(spec.ProbeHeader, spec.PingToken(p.Token))

@@ -13,6 +13,7 @@ import (
 // Probe is a real request for one service, through one proxy.
 type Probe struct {
 	Origin  string
+	Entry   spec.Entry
 	Token   string
 	Node    string // The proxy that should answer. Empty means any.
 	Service spec.Service
@@ -61,6 +62,7 @@ func (p Probe) Send(ctx context.Context) Reply {
 	call := request.Method + " " + request.URL.String()
 	transport := newTransport(serverName(request), p.Service.Protocol == spec.GRPC)
 	defer transport.CloseIdleConnections()
+	actAsBalancer(p.Entry, transport, request)
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return Reply{Text: fmt.Sprintf("%s got no reply: %v", call, err)}

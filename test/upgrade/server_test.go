@@ -98,9 +98,10 @@ func (s *server) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (s *server) run(args ...string) {
+func (s *server) run(args ...string) string {
 	output, err := s.command(args...).CombinedOutput()
 	require.NoError(s.t, err, "%s", output)
+	return string(output)
 }
 
 // start serves until the test ends.

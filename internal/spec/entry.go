@@ -1,0 +1,71 @@
+package spec
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Entry is what a listener expects from the balancer in front of it, and so from a probe.
+type Entry struct {
+	ProxyProtocol  bool // A PROXY header starts the connection.
+	ForwardedHTTPS bool // X-Forwarded-Proto says https.
+}
+
+// ProbeOrigin returns where a proxy of the group serves the service, given
+// the proxy's traffic URL; false means that the group does not serve it.
+//
+// A port that is none of the group's listeners is a mapped one, and is used as
+// written. Otherwise only the URL's host counts, so that one URL can reach
+// services on several listeners.
+func (c *Config) ProbeOrigin(service, group, traffic string) (string, bool) {
+	origin, _, serves := c.ProbeEntry(service, group, traffic)
+	return origin, serves
+}
+
+// ProbeEntry is [Config.ProbeOrigin], and also says what the listener there expects.
+// A mapped port is taken to lead to the first listener that has the URL's scheme.
+func (c *Config) ProbeEntry(service, group, traffic string) (string, Entry, bool) {
+	serving := slices.DeleteFunc(c.ListenersOf(group), func(l Listener) bool { return !c.Services[service].On(l) })
+	if len(serving) == 0 {
+		return "", Entry{}, false
+	}
+
+	origin, err := url.Parse(traffic)
+	if err != nil || traffic == "" {
+		return traffic, Entry{}, true
+	}
+	onPort := func(l Listener) bool { return strconv.Itoa(int(l.Port())) == origin.Port() }
+	portIsMapped := origin.Port() != "" && !slices.ContainsFunc(c.Listeners, onPort)
+	if portIsMapped {
+		hasScheme := func(l Listener) bool { return l.scheme() == origin.Scheme }
+		return traffic, preferred(serving, hasScheme).entry(), true
+	}
+
+	listener := preferred(serving, onPort)
+	host := strings.TrimSuffix(origin.Host, ":"+origin.Port())
+	origin.Host = host + ":" + strconv.Itoa(int(listener.Port()))
+	origin.Scheme = listener.scheme()
+	return origin.String(), listener.entry(), true
+}
+
+// preferred returns the first listener that fits, or else the first that does not redirect, or else the first.
+func preferred(listeners []Listener, fits func(Listener) bool) Listener {
+	i := slices.IndexFunc(listeners, fits)
+	if i < 0 {
+		i = slices.IndexFunc(listeners, func(l Listener) bool { return !l.RedirectToHTTPS })
+	}
+	return listeners[max(i, 0)]
+}
+
+func (l Listener) scheme() string {
+	if len(l.TLS) > 0 {
+		return "https"
+	}
+	return "http"
+}
+
+func (l Listener) entry() Entry {
+	return Entry{ProxyProtocol: l.ProxyProtocol, ForwardedHTTPS: l.ServesForwardedHTTPS()}
+}
