@@ -72,6 +72,7 @@ type Status struct {
 	Strays       []Stray          `json:"strays,omitempty"`
 	Services     []Service        `json:"services"`
 	Certificates []Certificate    `json:"certificates"`
+	FileProblems []FileProblem    `json:"file_problems,omitempty"`
 }
 
 // Replicas is the servers of an installation, as one of them knows them.
@@ -111,6 +112,13 @@ type Certificate struct {
 	File    string     `json:"file"`
 	Expires *time.Time `json:"expires" doc:"Of the copy being served; null if there is none."`
 	Problem string     `json:"problem,omitempty" doc:"Why the file on disk is not being served."`
+}
+
+// FileProblem is a file that a policy names, and that cannot be served as it is on disk.
+type FileProblem struct {
+	File     string `json:"file"`
+	Problem  string `json:"problem"`
+	LastGood bool   `json:"last_good" doc:"An earlier content of the file is being served."`
 }
 
 // ConfigDiff is what an apply would do.

@@ -1,4 +1,4 @@
-// Package certs reads certificates and keys from disk, and refuses the ones
+// Package certs reads certificates, keys and the files of policies from disk, and refuses the ones
 // that Envoy would refuse. No error of this package quotes a file's content.
 package certs
 
@@ -32,6 +32,10 @@ type Dir string
 // Load reads one secret. The result holds nothing but the certificates and the
 // key, each in one form, however the files were saved.
 func (d Dir) Load(secret spec.Secret) (spec.PEM, error) {
+	if secret.IsPlain() {
+		return d.loadPlain(secret.Plain)
+	}
+
 	text, err := d.Read(secret.Cert)
 	if err != nil {
 		return spec.PEM{}, err
@@ -89,8 +93,13 @@ func envoyAccepts(key any) bool {
 	return false
 }
 
-// Read returns a file that the config names.
+// Read returns a text file that the config names.
 func (d Dir) Read(path string) ([]byte, error) {
+	text, err := d.readUpTo(path, maxFileSize)
+	return bytes.TrimPrefix(text, []byte(byteOrderMark)), err
+}
+
+func (d Dir) readUpTo(path string, limit int64) ([]byte, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(string(d), path)
 	}
@@ -99,12 +108,15 @@ func (d Dir) Read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 	}
-	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
-		return nil, fmt.Errorf("%s is not a plain file of at most %d MiB", path, maxFileSize>>20)
+	if !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, fmt.Errorf("%s is not a plain file of at most %s", path, spec.Size(limit))
 	}
 
-	text, err := os.ReadFile(path)
-	return bytes.TrimPrefix(text, []byte(byteOrderMark)), err
+	content, err := os.ReadFile(path)
+	if int64(len(content)) > limit { // It has grown meanwhile.
+		return nil, fmt.Errorf("%s is larger than %s", path, spec.Size(limit))
+	}
+	return content, err
 }
 
 // parseChain returns the certificates in a PEM file, and ignores its other blocks.

@@ -58,6 +58,14 @@ func (o *output) status(status api.Status) {
 			return []string{c.File, expiry(c.Expires), c.Problem}
 		})
 	}
+	if len(status.FileProblems) > 0 {
+		table(o, "FILE SERVED PROBLEM", status.FileProblems, func(f api.FileProblem) []string {
+			if f.LastGood {
+				return []string{f.File, "last good", f.Problem}
+			}
+			return []string{f.File, "nothing", f.Problem}
+		})
+	}
 }
 
 func serviceRow(service api.Service) []string {

@@ -17,17 +17,17 @@ import (
 
 const certificateInterval = time.Second
 
-// Certificates reads the certificate files that the config names, and serves renewed ones.
+// Certificates reads the certificates and plain files that the config names, and serves renewed ones.
 // A file that is not usable keeps its last good content, and so does one whose new certificate is out of date.
 type Certificates struct {
 	writer *writer
 	dir    certs.Dir
 	log    *slog.Logger
 
-	problems atomic.Pointer[map[string]string] // By file: why what is on disk is not being served.
+	problems atomic.Pointer[map[spec.Files]string] // Why what is on disk is not being served.
 }
 
-// List describes each file that the config names, once, in order of name.
+// List describes each certificate that the config names, once, in order of name.
 func (c *Certificates) List(h *head.Head) []api.Certificate {
 	all := []api.Certificate{}
 	if h.Config == nil {
@@ -37,10 +37,13 @@ func (c *Certificates) List(h *head.Head) []api.Certificate {
 	problems := c.currentProblems()
 	byFile := map[string]api.Certificate{}
 	for _, secret := range h.Config.Secrets() {
-		if _, seen := byFile[secret.Cert]; seen {
+		if secret.IsPlain() || byFile[secret.Cert].Problem != "" {
 			continue
 		}
-		described := api.Certificate{File: secret.Cert, Problem: problems[secret.Cert]}
+		if _, seen := byFile[secret.Cert]; seen && problems[secret.Files] == "" {
+			continue
+		}
+		described := api.Certificate{File: secret.Cert, Problem: problems[secret.Files]}
 		if content, served := h.Secrets[secret.Files]; served {
 			described.Expires = new(certs.Expiry(content))
 			if err := certs.CheckStarted(secret.Files, content); err != nil && described.Problem == "" {
@@ -56,7 +59,25 @@ func (c *Certificates) List(h *head.Head) []api.Certificate {
 	return all
 }
 
-func (c *Certificates) currentProblems() map[string]string {
+// FileProblems describes each plain file that the config names and that is not usable, in the config's order.
+func (c *Certificates) FileProblems(h *head.Head) []api.FileProblem {
+	if h.Config == nil {
+		return nil
+	}
+
+	var all []api.FileProblem
+	problems := maps.Clone(c.currentProblems())
+	for _, secret := range h.Config.Secrets() {
+		if problem := problems[secret.Files]; problem != "" && secret.IsPlain() {
+			_, served := h.Secrets[secret.Files]
+			all = append(all, api.FileProblem{File: secret.Name(), Problem: problem, LastGood: served})
+			delete(problems, secret.Files)
+		}
+	}
+	return all
+}
+
+func (c *Certificates) currentProblems() map[spec.Files]string {
 	if problems := c.problems.Load(); problems != nil {
 		return *problems
 	}
@@ -92,11 +113,15 @@ func (c *Certificates) reload(h *head.Head) map[spec.Files]spec.PEM {
 	loaded, failed := c.dir.LoadAll(h.Config, h.Secrets)
 
 	known := c.currentProblems()
-	problems := map[string]string{}
+	problems := map[spec.Files]string{}
 	for files, err := range failed {
-		problems[files.Cert] = err.Error()
-		if known[files.Cert] != err.Error() {
-			c.log.Warn("a certificate on disk is not usable; the last good one, if any, stays in service", "error", err)
+		problems[files] = err.Error()
+		if known[files] != err.Error() {
+			what := "certificate"
+			if files.IsPlain() {
+				what = "file"
+			}
+			c.log.Warn("a "+what+" on disk is not usable; the last good one, if any, stays in service", "error", err)
 		}
 	}
 	c.problems.Store(&problems)

@@ -88,7 +88,7 @@ func (g gauges) collectProxies(h *head.Head, out scrape) {
 }
 
 func (g gauges) collectCertificates(h *head.Head, out scrape) {
-	out.count("certificate_problems", "Certificate files that cannot be served as they are on disk.", len(g.certificates.currentProblems()))
+	out.count("certificate_problems", "Certificates and files of policies that cannot be served as they are on disk.", len(g.certificates.currentProblems()))
 
 	served := slices.DeleteFunc(g.certificates.List(h), func(cert api.Certificate) bool { return cert.Expires == nil })
 	slices.SortStableFunc(served, func(a, b api.Certificate) int { return a.Expires.Compare(*b.Expires) })

@@ -36,6 +36,7 @@ func (s *Status) Get(ctx context.Context) (api.Status, error) {
 		Strays:       s.fleet.Strays.List(h),
 		Services:     s.describeAll(h, spec.Names(h.Traffic)),
 		Certificates: s.certificates.List(h),
+		FileProblems: s.certificates.FileProblems(h),
 	}
 	if err := s.history.LeaseErr(); err != nil {
 		status.Problem = fmt.Sprintf("%v. The proxies are served the last state, and nothing can change it", err)

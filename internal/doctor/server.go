@@ -87,6 +87,9 @@ func (c checkup) certificates(_ context.Context, f *findings) {
 			f.warn(renew, "%s expires on %s", cert.File, cert.Expires.Format(time.DateOnly))
 		}
 	}
+	for _, file := range c.controller.Certificates.FileProblems(c.head) {
+		f.fault("Put a good file in place; it is picked up within a second.", "%s is not usable: %s", file.File, file.Problem)
+	}
 }
 
 func (c checkup) releases(ctx context.Context, f *findings) {

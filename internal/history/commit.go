@@ -34,9 +34,10 @@ type NewRelease struct {
 // storedSecret is the last good content of some files. It lets a server that
 // starts in the middle of a renewal still serve a whole set.
 type storedSecret struct {
-	Cert string   `json:"cert"`
-	Key  string   `json:"key"`
-	PEM  spec.PEM `json:"pem"`
+	Cert  string         `json:"cert"`
+	Key   string         `json:"key"`
+	Plain spec.PlainFile `json:"plain,omitzero"`
+	PEM   spec.PEM       `json:"pem"`
 }
 
 // Commit stores a change, unless the head that it came from has been replaced.
@@ -79,7 +80,7 @@ func addHead(batch store.Batch, before, after *head.Head) {
 	if !head.SameSecrets(after.Secrets, before.Secrets) {
 		secrets := []storedSecret{}
 		for files, content := range after.Secrets {
-			secrets = append(secrets, storedSecret{Cert: files.Cert, Key: files.Key, PEM: content})
+			secrets = append(secrets, storedSecret{Cert: files.Cert, Key: files.Key, Plain: files.Plain, PEM: content})
 		}
 		batch[secretsKey] = secrets
 	}
@@ -104,7 +105,7 @@ func (h *History) Head() (*head.Head, error) {
 		return nil, err
 	}
 	for _, secret := range secrets {
-		stored.Secrets[spec.Files{Cert: secret.Cert, Key: secret.Key}] = secret.PEM
+		stored.Secrets[spec.Files{Cert: secret.Cert, Key: secret.Key, Plain: secret.Plain}] = secret.PEM
 	}
 	stored.Set = snapshot.Resume(stored.Ledger)
 

@@ -44,6 +44,13 @@ func (r *ruleRoute) configureFilter(name string, config *anypb.Any) {
 	r.TypedPerFilterConfig[name] = config
 }
 
+// file returns the content of a file that a policy names. A file can be missing after a restore,
+// and then an access rule must refuse every request. Only routes may depend on it, since listeners are built once for a config.
+func (b *builder) file(kind spec.FileKind, path string) (content []byte, ok bool) {
+	loaded, ok := b.Secrets[spec.Files{Plain: spec.PlainFile{Kind: kind, Path: path}}]
+	return loaded.Plain, ok
+}
+
 func (b *builder) applyPolicies(route *ruleRoute) {
 	for _, p := range b.policies {
 		if p.used(route.rule) {

@@ -35,10 +35,11 @@ const (
 	StampNamespace = "controlplane"
 )
 
-// PEM is the content of [Files]. Key is empty for a CA bundle.
+// PEM is the content of [Files]. Key is empty for a CA bundle, and a plain file has only Plain.
 type PEM struct {
-	Cert []byte `json:"cert"`
-	Key  []byte `json:"key,omitempty"`
+	Cert  []byte `json:"cert"`
+	Key   []byte `json:"key,omitempty"`
+	Plain []byte `json:"plain,omitempty"`
 }
 
 // PingToken returns what a ping sends in place of the probes' secret. A ping may go to an address that its proxy has given up.

@@ -48,6 +48,3 @@ type CORS struct {
 	MaxAge      Duration `json:"max_age,omitempty"`
 	Switch
 }
-
-// Size is a number of bytes.
-type Size uint64

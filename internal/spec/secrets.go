@@ -1,19 +1,28 @@
 package spec
 
-// Files names PEM files on the server: a key pair, or with no Key a CA bundle.
+import "cmp"
+
+// Files names files on the server: a key pair, with no Key a CA bundle, or else one plain file.
 type Files struct {
-	Cert string
-	Key  string
+	Cert  string
+	Key   string
+	Plain PlainFile
 }
 
-// Secret is one use of PEM files.
+// IsPlain is false for certificates.
+func (f Files) IsPlain() bool { return f.Plain != PlainFile{} }
+
+// Name returns the path of the certificate or of the plain file.
+func (f Files) Name() string { return cmp.Or(f.Cert, f.Plain.Path) }
+
+// Secret is one use of files.
 type Secret struct {
 	Files
 	Field string   // Where the config names them.
 	Hosts []string // The names that the certificate must cover.
 }
 
-// Secrets returns every use of PEM files.
+// Secrets returns every use of files.
 func (c *Config) Secrets() []Secret {
 	var secrets []Secret
 	for i, l := range c.Listeners {
@@ -36,6 +45,15 @@ func (c *Config) Secrets() []Secret {
 		}
 		if tls.Cert != "" && tls.Key != "" {
 			secrets = append(secrets, Secret{Files: Files{Cert: tls.Cert, Key: tls.Key}, Field: field + ".cert"})
+		}
+	}
+
+	for _, name := range Names(c.Services) {
+		service := c.Services[name]
+		field := "services." + name
+		secrets = append(secrets, service.plainFiles(field)...)
+		for i, route := range service.Routes {
+			secrets = append(secrets, route.plainFiles(item(field+".routes", i))...)
 		}
 	}
 	return secrets
