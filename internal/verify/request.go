@@ -14,6 +14,7 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
+// maxProbeBody is how much of a reply is searched for the wanted text.
 const maxProbeBody = 1 << 20
 
 // newRequest makes the service's verify request.
@@ -92,7 +93,7 @@ func wholeReplyFault(service spec.Service, response *http.Response) string {
 	if fault != "" || strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		return fault
 	}
-	if _, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxProbeBody)); err != nil {
+	if _, err := io.Copy(io.Discard, response.Body); err != nil {
 		return fmt.Sprintf("the reply broke off in its body (%v)", err)
 	}
 	return ""
