@@ -98,6 +98,49 @@ func TestASwitchThatNoProxyCanTryGoesOnAndSaysSo(t *testing.T) {
 	})
 }
 
+func TestAProxyThatHasNotReconnectedYetStillTriesTheBackend(t *testing.T) {
+	sim.Run(t, edition2+sim.Book, one, func(t *testing.T, s *sim.Site) {
+		s.Proxy("a").Disconnect()
+		s.Network.Break(sim.Green, sim.Answers500)
+		_, err := s.Switch("book", "green", api.Options{})
+		assert.Equal(t, []string{sim.Green}, failedAddresses(s.Problem(api.NotReady, err).Trial))
+
+		s.Network.Break(sim.Green, sim.Healthy)
+		made, err := s.Switch("book", "green", api.Options{})
+		require.NoError(t, err)
+		assert.Equal(t, release.TrialPassed, made.Trials[0].Outcome)
+		assert.Contains(t, made.Warnings[0], "the group default was asked through lost proxies")
+	})
+}
+
+func TestALostProxyWithAnOldConfigDecidesNoTrial(t *testing.T) {
+	for name, config := range map[string]string{
+		"routes":    sim.Book + "    timeout: 3s\n",
+		"endpoints": strings.Replace(sim.Book, sim.Green, "10.0.2.9:80", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			sim.Run(t, edition2+sim.Book, one, func(t *testing.T, s *sim.Site) {
+				s.Proxy("a").Disconnect()
+				_, err := s.Apply(edition2+config, api.Options{})
+				require.NoError(t, err)
+
+				s.Network.Break(sim.Green, sim.Answers500)
+				assert.Equal(t, release.NotTried, s.Fleet.Trials.Run(t.Context(), "book", "green", false).Outcome)
+			})
+		})
+	}
+}
+
+func TestATrialNamesAGroupWhoseProxiesAreAllGone(t *testing.T) {
+	sim.Run(t, edition2+sim.Book, one, func(t *testing.T, s *sim.Site) {
+		s.Connect("far", "eu").Kill()
+		tried := s.Fleet.Trials.Run(t.Context(), "book", "green", false)
+		assert.Equal(t, release.TrialPassed, tried.Outcome)
+		require.Len(t, tried.Gaps, 1)
+		assert.Contains(t, tried.Gaps[0], "no proxy of the group eu could be asked")
+	})
+}
+
 func TestForceSkipsTheTrial_AndVerifiedStillNamesEachBadInstance(t *testing.T) {
 	sim.Run(t, edition2+withInstances(sim.Book, 4), two, func(t *testing.T, s *sim.Site) {
 		bad := []string{"10.0.2.1:80", "10.0.2.2:80", "10.0.2.4:80"}

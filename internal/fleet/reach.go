@@ -21,12 +21,17 @@ const (
 	stragglerWait = 50 * time.Millisecond
 )
 
-// candidates returns a few connected Envoys of each group, at random. It leaves out held ones.
+// candidates returns a few connected Envoys of each group.
 func candidates(members []release.Member) map[string][]release.Proxy {
+	return pickByGroup(members, func(m release.Member) bool { return m.Streams > 0 })
+}
+
+// pickByGroup returns a few of the wanted Envoys of each group, at random. It leaves out held ones.
+func pickByGroup(members []release.Member, wanted func(release.Member) bool) map[string][]release.Proxy {
 	groups := map[string][]release.Proxy{}
 	for _, i := range rand.Perm(len(members)) {
 		member := members[i]
-		takesProbes := !member.Client && member.Streams > 0 && !member.Held()
+		takesProbes := !member.Client && !member.Held() && wanted(member)
 		if takesProbes && len(groups[member.Group]) < candidatesPerGroup {
 			groups[member.Group] = append(groups[member.Group], member.Proxy)
 		}

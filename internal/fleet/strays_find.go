@@ -76,18 +76,16 @@ func pingsTo(h *head.Head, proxy release.Proxy) []verify.Ping {
 }
 
 func (c *client) findOnPort(ctx context.Context, h *head.Head, stray release.Stray, ping verify.Ping, shared bool) presence {
-	tables := h.Set.View(stray.Group).Types[snapshot.RDS].Items
 	found := gone
 	for range pingsPerPort {
 		pong, err := c.ping(ctx, ping)
-		isNewest := slices.ContainsFunc(tables, func(table snapshot.Resource) bool { return table.Stamp == pong.Table })
 		switch {
 		case verify.Refused(err) && !shared:
 			return gone
 		case err != nil || pong.Node == "":
 			return silent
 		case pong.Node != stray.ID:
-		case shared && isNewest:
+		case shared && hasNewestRoutes(h, stray.Group, pong):
 			found = likeSiblings
 		default:
 			return serving

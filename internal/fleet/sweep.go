@@ -151,6 +151,11 @@ func (s *sweep) failed() bool {
 	return slices.ContainsFunc(s.instances, func(instance *instanceProbes) bool { return instance.tally.Failed() })
 }
 
+// doubted reports whether an instance has given a bad reply, and has not passed since.
+func (s *sweep) doubted() bool {
+	return slices.ContainsFunc(s.instances, func(instance *instanceProbes) bool { return instance.tally.Doubted() })
+}
+
 // failures describes the instances that have not passed. Those that gave a bad answer come first.
 func (s *sweep) failures() []release.Failure {
 	var bad, unknown []release.Failure

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -58,6 +59,9 @@ func (t *Trials) Run(ctx context.Context, service, backend string, thorough bool
 
 	serving := t.roster.Serving(h, service)
 	groups := candidates(serving)
+	lost := lostCandidates(serving, groups)
+	maps.Copy(groups, lost)
+
 	results := make([]groupTrial, len(groups))
 	var targets []string
 	var running sync.WaitGroup
@@ -65,8 +69,10 @@ func (t *Trials) Run(ctx context.Context, service, backend string, thorough bool
 		if i == 0 {
 			targets = targetsOf(h, group, h.Cluster(service, backend), tried.ready)
 		}
-		results[i] = groupTrial{group: group, sweep: sweep{client: t.client, service: service}}
-		running.Go(func() { results[i].run(ctx, probesThrough(h, groups[group], service, backend), targets, patientUntil) })
+		results[i] = groupTrial{group: group, lost: lost[group] != nil, sweep: sweep{client: t.client, service: service}}
+		running.Go(func() {
+			results[i].run(ctx, h, probesThrough(h, groups[group], service, backend), targets, patientUntil)
+		})
 	}
 	running.Wait()
 
@@ -79,6 +85,7 @@ func (t *Trials) Run(ctx context.Context, service, backend string, thorough bool
 // groupTrial is a trial through the proxies of one group.
 type groupTrial struct {
 	group   string
+	lost    bool // Its proxies have no xDS stream, so their config may be old.
 	sweep   sweep
 	proxies []string
 	gap     string // Why no proxy could be asked.
@@ -86,7 +93,7 @@ type groupTrial struct {
 	asUser []release.Failure
 }
 
-func (g *groupTrial) run(ctx context.Context, probes []verify.Probe, targets []string, patientUntil time.Time) {
+func (g *groupTrial) run(ctx context.Context, h *head.Head, probes []verify.Probe, targets []string, patientUntil time.Time) {
 	if len(probes) == 0 {
 		g.gap = "the config gives no traffic address"
 		return
@@ -96,6 +103,12 @@ func (g *groupTrial) run(ctx context.Context, probes []verify.Probe, targets []s
 		g.gap = err.Error()
 		return
 	}
+	if g.lost {
+		if ways = g.sweep.client.withNewestRoutes(ctx, h, g.group, ways); len(ways) == 0 {
+			g.gap = "its proxies are lost, and do not show the newest routes"
+			return
+		}
+	}
 	for i := range ways {
 		g.proxies = append(g.proxies, ways[i].Node)
 		ways[i].TrialOf = g.sweep.service
@@ -104,6 +117,10 @@ func (g *groupTrial) run(ctx context.Context, probes []verify.Probe, targets []s
 
 	g.sweep.aimAt(targets)
 	g.sweep.run(ctx, ways, patientUntil)
+	if g.lost && !g.sweep.passed() && !g.sweep.doubted() {
+		g.gap = "its proxies are lost, and did not reach every instance"
+		return
+	}
 	if g.gap = g.whyNoProxyAnswered(); g.gap != "" || !g.sweep.passed() {
 		return
 	}
@@ -146,6 +163,9 @@ func (t *Tried) conclude(targets []string, groups []groupTrial) {
 		if g.gap != "" {
 			t.Gaps = append(t.Gaps, release.Scrub(fmt.Sprintf("no proxy of the group %s could be asked (%s)", g.group, g.gap)))
 			continue
+		}
+		if g.lost {
+			t.Gaps = append(t.Gaps, release.Scrub(fmt.Sprintf("the group %s was asked through lost proxies, whose clusters may be old", g.group)))
 		}
 		t.Proxies = append(t.Proxies, g.proxies...)
 		t.addFailures(slices.Concat(g.sweep.failures(), g.asUser))
