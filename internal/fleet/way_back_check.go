@@ -22,7 +22,14 @@ func (w *WayBack) check(ctx context.Context, h *head.Head, service string) {
 		return
 	}
 	rand.Shuffle(len(ready), func(i, j int) { ready[i], ready[j] = ready[j], ready[i] })
-	rounds := [][]string{ready[:min(len(ready), maxChecked)]}
+	sample := slices.Clone(ready[:min(len(ready), maxChecked)])
+
+	// A probe that names its instance gets there even if the proxy would send no user to it. So one names none.
+	ask, throughProxy := w.askerOf(h, target)
+	if throughProxy {
+		sample = append(sample, "")
+	}
+	rounds := [][]string{sample}
 
 	// An instance that failed is asked first and alone, so that a stopped side costs one request, and a sample cannot miss it.
 	w.mu.Lock()
@@ -32,7 +39,6 @@ func (w *WayBack) check(ctx context.Context, h *head.Head, service string) {
 	w.mu.Unlock()
 
 	result := sideCheck{movedIn: traffic.MovedIn, configIn: h.ConfigIn, at: time.Now()}
-	ask := w.askerOf(h, target)
 	for _, addresses := range rounds {
 		failure, conclusive := askAll(ctx, ask, addresses)
 		if !conclusive {
@@ -54,7 +60,7 @@ func (w *WayBack) check(ctx context.Context, h *head.Head, service string) {
 type asker func(ctx context.Context, address string) verify.Reply
 
 // askerOf uses the service's verify through a proxy if it can, and else the health check.
-func (w *WayBack) askerOf(h *head.Head, target side) asker {
+func (w *WayBack) askerOf(h *head.Head, target side) (ask asker, throughProxy bool) {
 	var probes []verify.Probe
 	chooses := false
 	if h.Config.Probes(target.service) {
@@ -65,7 +71,7 @@ func (w *WayBack) askerOf(h *head.Head, target side) asker {
 	}
 	service := h.Config.Services[target.service]
 
-	return func(ctx context.Context, address string) verify.Reply {
+	ask = func(ctx context.Context, address string) verify.Reply {
 		if len(probes) > 0 {
 			probe := probes[rand.IntN(len(probes))]
 			probe.TrialOf = target.service
@@ -88,6 +94,7 @@ func (w *WayBack) askerOf(h *head.Head, target side) asker {
 		}
 		return verify.Reply{Outcome: verify.Good}
 	}
+	return ask, len(probes) > 0
 }
 
 // askAll returns the first failure. Without one, it is conclusive only if every instance answered.

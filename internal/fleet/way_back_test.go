@@ -48,6 +48,18 @@ func TestAStoppedSideIsNoWayBack(t *testing.T) {
 	})
 }
 
+func TestASideThatTheProxiesWouldSendNoUserToIsNoWayBack(t *testing.T) {
+	sim.Run(t, sim.Book, two, func(t *testing.T, s *sim.Site) {
+		s.MustSwitch("book", "green")
+		s.Network.Break(sim.Blue, sim.Shunned)
+		time.Sleep(10 * time.Second)
+		assert.Contains(t, s.Service("book").RollbackProblem, "no_healthy_upstream")
+
+		_, err := s.Rollback("book", sim.Wait)
+		assert.Contains(t, s.Problem(api.NotReady, err).Detail, "no_healthy_upstream")
+	})
+}
+
 func TestTheWayBackSaysWhenItIsNotChecked(t *testing.T) {
 	sim.Run(t, sim.Book+strings.Replace(sim.Shop, "    verify: {path: /shop}\n", "", 1), two, func(t *testing.T, s *sim.Site) {
 		s.MustSwitch("shop", "green")

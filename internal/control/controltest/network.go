@@ -28,6 +28,7 @@ const (
 	Dead
 	BreaksOff // It sends 200, and dies in the body.
 	Flaky     // Every third reply is a 500, starting with the second.
+	Shunned   // It answers a probe that names it, and the proxies send it nothing else, as after a failed raw health check.
 )
 
 // Network is the simulated way to the proxies, and to the instances behind them.

@@ -68,9 +68,15 @@ func (n *Network) choose(instances []string, wanted string) (string, Fault) {
 	if !slices.Contains(instances, wanted) {
 		wanted = instances[n.balanced%len(instances)]
 		n.balanced++
+		if n.faults[wanted] == Shunned {
+			return "", Shunned
+		}
 	}
 
 	n.probes[wanted]++
+	if n.faults[wanted] == Shunned {
+		return wanted, Healthy
+	}
 	if n.faults[wanted] == Flaky && n.probes[wanted]%3 != 2 {
 		return wanted, Healthy
 	}
@@ -86,6 +92,8 @@ func respond(ctx context.Context, response *http.Response, fault Fault) {
 		response.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))
 	case Dead:
 		response.StatusCode, details = http.StatusServiceUnavailable, "upstream_reset_before_response_started"
+	case Shunned:
+		response.StatusCode, details = http.StatusServiceUnavailable, "no_healthy_upstream"
 	case Hangs:
 		loop.Sleep(ctx, spec.ProbeTimeout)
 		response.StatusCode, details = http.StatusGatewayTimeout, "response_timeout"
