@@ -146,7 +146,7 @@ func wire(o Options) (*Controller, error) {
 	c.Certificates = &Certificates{writer: w, dir: o.Certs, log: o.Log}
 	c.Releases = &Releases{head: w.Head, history: db, evidence: c.Evidence, events: c.Events, drains: c.Fleet.Drains}
 	c.RolloutLog = &RolloutLog{head: w.Head, history: db, events: c.Events}
-	c.Status = &Status{head: w.Head, history: db, fleet: c.Fleet, releases: c.Releases, certificates: c.Certificates}
+	c.Status = &Status{head: w.Head, history: db, tracker: tracker, fleet: c.Fleet, releases: c.Releases, certificates: c.Certificates}
 	c.Source = &Source{cache: cache, tracker: tracker, history: db, fleetMetrics: c.Fleet.Metrics, metrics: c.Metrics}
 	c.Metrics.registry.MustRegister(gauges{head: w.Head, tracker: tracker, fleet: c.Fleet, certificates: c.Certificates})
 

@@ -16,6 +16,7 @@ import (
 type Status struct {
 	head         func() *head.Head
 	history      *history.History
+	tracker      *release.Tracker
 	fleet        *fleet.Fleet
 	releases     *Releases
 	certificates *Certificates
@@ -67,25 +68,25 @@ func (s *Status) Service(ctx context.Context, p api.GetService) (api.Service, er
 	if !p.SkipCheck {
 		s.fleet.WayBack.Refresh(ctx, h, name)
 	}
-	return s.describe(h, name, s.fleet.Roster.AnyHeld(h)), nil
+	return s.describe(h, name, s.fleetLag(h)), nil
 }
 
 func (s *Status) describeAll(h *head.Head, names []string) []api.Service {
 	services := make([]api.Service, len(names))
-	anyHeld := s.fleet.Roster.AnyHeld(h)
+	lag := s.fleetLag(h)
 	for i, name := range names {
-		services[i] = s.describe(h, name, anyHeld)
+		services[i] = s.describe(h, name, lag)
 	}
 	return services
 }
 
-func (s *Status) describe(h *head.Head, name string, anyHeld bool) api.Service {
+func (s *Status) describe(h *head.Head, name string, lag fleetLag) api.Service {
 	state, traffic := h.State(), h.Traffic[name]
 	service := api.Service{
 		Name:        name,
 		Live:        state.Live(name),
 		Idle:        state.Idle(name),
-		IdleProblem: whyNotIdle(h, name, anyHeld),
+		IdleProblem: whyNotIdle(h, name, lag),
 		Weights:     spec.Weights{},
 		Rollout:     h.Rollouts[name],
 		Backends:    s.fleet.Gate.Backends(h, name),

@@ -109,6 +109,18 @@ func (t *Tracker) Unproven() (generations []uint64) {
 	return generations
 }
 
+// Unacked returns the generations that still take evidence, and that some of their targets have not accepted.
+func (t *Tracker) Unacked() (generations []uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, tr := range t.releases {
+		if !tr.done() && tr.Counts.Acked < tr.Counts.Targets {
+			generations = append(generations, tr.Generation)
+		}
+	}
+	return generations
+}
+
 // Undecided counts the releases that are pending, or have failed and await their recovery.
 func (t *Tracker) Undecided() (count int) {
 	t.mu.Lock()
