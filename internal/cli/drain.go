@@ -65,7 +65,14 @@ func (o *output) holders(holders []api.Holder) {
 
 func (p *progress) drain(d api.Drain) {
 	line := fmt.Sprintf("%s is not drained: %s", spec.List(d.Backends), d.Reason)
-	if !p.draw(printable(line)) {
-		p.log(d.Service, line)
+	if p.draw(printable(line)) {
+		return
 	}
+
+	// The first answer often comes before the proxies' figures. It must not hide the real reason for a whole interval.
+	state := "measured"
+	if len(d.Holders) > 0 && d.Holders[0].Open == nil {
+		state = "unmeasured"
+	}
+	p.log(state, line)
 }

@@ -36,7 +36,7 @@ func draftRollback(current *head.Head, caller api.Grant, target api.Target) (*dr
 	}
 	if current.Traffic[service].MovedIn == 0 {
 		return nil, api.CannotRollBack.Errorf(
-			"the traffic of %s has never moved, so there is nothing to go back to; to undo an apply, name it with of", service)
+			"the traffic of %s has never moved, so there is nothing to go back to; to undo an apply, name it with --of", service)
 	}
 	return undoTraffic(current, current.State(), service)
 }

@@ -2,6 +2,7 @@ package release
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -62,10 +63,21 @@ func (t Trial) String() string {
 // maxListedFailures is how many instances a sentence names.
 const maxListedFailures = 10
 
-// ListFailures says what each of the first instances answered.
+// ListFailures says what each of the first instances answered. Those with the same answer are named together.
 func ListFailures(failures []Failure) string {
-	var parts []string
+	var merged []Failure
 	for _, failure := range failures[:min(len(failures), maxListedFailures)] {
+		i := slices.IndexFunc(merged, func(other Failure) bool { return other.Answer == failure.Answer })
+		switch {
+		case i < 0:
+			merged = append(merged, failure)
+		case failure.Address != "":
+			merged[i].Address = strings.TrimPrefix(merged[i].Address+", "+failure.Address, ", ")
+		}
+	}
+
+	var parts []string
+	for _, failure := range merged {
 		parts = append(parts, failure.String())
 	}
 	if len(failures) > maxListedFailures {
