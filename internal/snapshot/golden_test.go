@@ -43,6 +43,7 @@ func TestEachFeatureMatchesItsGoldenFile(t *testing.T) {
 		"split":        {config: "split", split: tenPercent, views: everyGroup, types: []Type{RDS}},
 		"waves":        {config: "split", split: secondWave, views: []string{"first", "second", spec.AnyGroup}, types: []Type{RDS}},
 		"sticky":       {config: "sticky", split: tenPercent, views: everyGroup, types: []Type{RDS}},
+		"edge":         {config: "edge", views: everyGroup, types: []Type{LDS, RDS, CDS}},
 		"health":       {config: "health", views: everyGroup, types: []Type{CDS}},
 		"balance":      {config: "balance", views: everyGroup, types: []Type{CDS, RDS}},
 		"client":       {config: "client", views: []string{ClientPrefix + spec.AnyGroup}, types: Types},

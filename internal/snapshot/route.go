@@ -1,11 +1,9 @@
 package snapshot
 
 import (
-	"fmt"
 	"slices"
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 
 	"example.com/controlplane/internal/spec"
 )
@@ -23,9 +21,7 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 
 	table := &routev3.RouteConfiguration{Name: l.Routes, IgnorePortInHostMatching: true}
 	resource := Resource{Name: l.Routes}
-	if l.RedirectToHTTPS {
-		table.VirtualHosts = []*routev3.VirtualHost{redirectHost(l, siblings)}
-	} else {
+	if !l.OnlyRedirects() {
 		resource.Services = slices.DeleteFunc(slices.Clone(b.services), func(name string) bool { return !b.config.Services[name].On(l) })
 		probed := b.probedOn(l, resource.Services)
 		table.VirtualHosts = b.virtualHosts(l, probed, group)
@@ -34,9 +30,12 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 			guardProbeHeaders(table)
 		}
 	}
+	if l.RedirectToHTTPS {
+		redirectToHTTPS(table, l, siblings)
+	}
 
 	resource.Stamp = b.stamp(table, &table.Metadata)
-	if !l.RedirectToHTTPS {
+	if !l.OnlyRedirects() {
 		table.VirtualHosts = append(table.VirtualHosts, b.pingHost(resource.Stamp))
 	}
 	resource.Encoded = b.encode(table)
@@ -73,27 +72,6 @@ func (b *builder) virtualHosts(l spec.Listener, probed map[spec.RuleID]probeUse,
 		hosts = append(hosts, host)
 	}
 	return hosts
-}
-
-// redirectHost sends a client that named the plain listener's port to the first
-// TLS listener's port. A client that named no port came through port 80, and goes to 443.
-func redirectHost(l spec.Listener, siblings []spec.Listener) *routev3.VirtualHost {
-	redirect := func(port uint16, headers ...*routev3.HeaderMatcher) *routev3.Route {
-		match := matchPath("/")
-		match.Headers = headers
-		return &routev3.Route{Match: match, Action: &routev3.Route_Redirect{Redirect: &routev3.RedirectAction{
-			SchemeRewriteSpecifier: &routev3.RedirectAction_HttpsRedirect{HttpsRedirect: true},
-			PortRedirect:           uint32(port),
-		}}}
-	}
-
-	host := &routev3.VirtualHost{Name: "redirect", Domains: []string{"*"}}
-	if i := slices.IndexFunc(siblings, func(other spec.Listener) bool { return len(other.TLS) > 0 }); i >= 0 {
-		ownPort := &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Suffix{Suffix: fmt.Sprintf(":%d", l.Port())}}
-		host.Routes = append(host.Routes, redirect(siblings[i].Port(), matchHeader(":authority", ownPort)))
-	}
-	host.Routes = append(host.Routes, redirect(0))
-	return host
 }
 
 // clustersOf returns the clusters that a table routes to, and checks that its

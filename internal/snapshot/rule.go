@@ -49,6 +49,8 @@ func (r ruleRoutes) newRoute(forProbe bool, weights spec.Weights, headers []*rou
 	route := &ruleRoute{Route: &routev3.Route{Name: name, Match: matchRequest(r.rule.Match)}, rule: r.rule, listener: r.listener, forProbe: forProbe}
 	if r.rule.ReachesBackend() {
 		route.Action = &routev3.Route_Route{Route: r.action(weights)}
+		r.widenRetries(route)
+		r.countGRPCStatuses(route)
 	}
 	r.applyPolicies(route)
 

@@ -59,10 +59,14 @@ func (r ruleRoutes) stickyRoutes(weights spec.Weights, sticky spec.Sticky) []*ro
 		return []*routev3.Route{newcomer}
 	}
 
+	scope := "Path=/"
+	if sticky.Domain != "" {
+		scope += "; Domain=" + sticky.Domain
+	}
 	newcomer.ResponseHeadersToAdd = append(newcomer.ResponseHeadersToAdd, &corev3.HeaderValueOption{Header: &corev3.HeaderValue{
 		Key: "set-cookie",
-		Value: fmt.Sprintf("%s=%%REQ(x-request-id)%%; Path=/; Max-Age=%.0f; HttpOnly; SameSite=Lax",
-			strings.ReplaceAll(sticky.Cookie, "%", "%%"), time.Duration(sticky.TTL).Seconds()),
+		Value: fmt.Sprintf("%s=%%REQ(x-request-id)%%; %s; Max-Age=%.0f; HttpOnly; SameSite=Lax",
+			strings.ReplaceAll(sticky.Cookie, "%", "%%"), scope, time.Duration(sticky.TTL).Seconds()),
 	}})
 
 	byCookie := &routev3.RouteAction_HashPolicy{PolicySpecifier: hashCookie(sticky.Cookie)}

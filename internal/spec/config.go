@@ -26,7 +26,7 @@ type Listener struct {
 	Routes          string        `json:"routes,omitempty" doc:"The name of its route table. Default: <name>_routes."`
 	Groups          []string      `json:"groups,omitempty" doc:"The proxy groups that get it. Default: all."`
 	TLS             []Certificate `json:"tls,omitempty" doc:"Certificates, chosen by SNI."`
-	RedirectToHTTPS bool          `json:"redirect_to_https,omitempty" doc:"Answer every request with a redirect, and serve no service."`
+	RedirectToHTTPS bool          `json:"redirect_to_https,omitempty" doc:"Redirect every request to HTTPS. With edge and trusted_hops, serve those that reached the balancer over HTTPS."`
 	AccessLog       string        `json:"access_log,omitempty" doc:"stdout, stderr or an absolute path on the proxy."`
 	TrustedHops     uint32        `json:"trusted_hops,omitempty" doc:"How many load balancers in front add to X-Forwarded-For."`
 	ProxyProtocol   bool          `json:"proxy_protocol,omitempty" doc:"Every connection starts with a PROXY header, version 1 or 2, which names the client."`
@@ -60,27 +60,28 @@ type Addresses struct {
 
 // Service is a share of the traffic, and the backends that can take it.
 type Service struct {
-	Initial     string             `json:"initial,omitempty" doc:"The backend that is live when the service is created. Required with two or more."`
-	Backends    map[string]Backend `json:"backends,omitempty" doc:"Two or more to switch between; one; or none, if the proxy itself answers."`
-	Hosts       []string           `json:"hosts,omitempty" doc:"Host names, without ports; *.example.com is a wildcard. Default: any."`
-	Prefix      string             `json:"prefix,omitempty" doc:"A path and all below it. Default: /."`
-	Match       []Match            `json:"match,omitempty" doc:"The requests that it takes, in place of prefix."`
-	Routes      []Route            `json:"routes,omitempty" doc:"Further requests that it takes, or some with other policies."`
-	Listeners   []string           `json:"listeners,omitempty" doc:"Default: all that do not redirect."`
-	Protocol    Protocol           `json:"protocol,omitempty" enum:"http,http2,grpc" doc:"What the backends speak. Default: http."`
-	Timeout     Duration           `json:"timeout,omitempty" doc:"The limit for a whole response. Default: none."`
-	Retries     uint32             `json:"retries,omitempty" maximum:"10" doc:"Further tries for a failed request. Default: 0."`
-	RetryOn     []string           `json:"retry_on,omitempty" doc:"Envoy's retry conditions. Default: those under which the backend never saw the request."`
-	WebSocket   *bool              `json:"websocket,omitempty" doc:"Allow WebSocket upgrades. Default: true."`
-	Balance     Balance            `json:"balance,omitempty" enum:"round_robin,least_request,hash" doc:"How a request picks its instance. Default: round_robin, or hash with hash_on."`
-	HashOn      *HashOn            `json:"hash_on,omitempty"`
-	Health      *Health            `json:"health,omitempty"`
-	MinCapacity *uint32            `json:"min_capacity,omitempty" maximum:"100" doc:"The ready instances that a target needs, in percent of the live side's. Default: 50."`
-	Preview     *Preview           `json:"preview,omitempty"`
-	Sticky      *Sticky            `json:"sticky,omitempty"`
-	Guard       *Guard             `json:"guard,omitempty"`
-	UpstreamTLS *UpstreamTLS       `json:"upstream_tls,omitempty"`
-	Verify      *Verify            `json:"verify,omitempty"`
+	Initial          string             `json:"initial,omitempty" doc:"The backend that is live when the service is created. Required with two or more."`
+	Backends         map[string]Backend `json:"backends,omitempty" doc:"Two or more to switch between; one; or none, if the proxy itself answers."`
+	Hosts            []string           `json:"hosts,omitempty" doc:"Host names, without ports; *.example.com is a wildcard. Default: any."`
+	Prefix           string             `json:"prefix,omitempty" doc:"A path and all below it. Default: /."`
+	Match            []Match            `json:"match,omitempty" doc:"The requests that it takes, in place of prefix."`
+	Routes           []Route            `json:"routes,omitempty" doc:"Further requests that it takes, or some with other policies."`
+	Listeners        []string           `json:"listeners,omitempty" doc:"Default: all that do not redirect."`
+	Protocol         Protocol           `json:"protocol,omitempty" enum:"http,http2,grpc" doc:"What the backends speak. Default: http."`
+	Timeout          Duration           `json:"timeout,omitempty" doc:"The limit for a whole response. Default: none."`
+	Retries          uint32             `json:"retries,omitempty" maximum:"10" doc:"Further tries for a failed request. Default: 0."`
+	RetryOn          []string           `json:"retry_on,omitempty" doc:"Envoy's retry conditions. Default: those under which the backend never saw the request."`
+	RetrySafeMethods *bool              `json:"retry_safe_methods,omitempty" doc:"Also retry a GET, HEAD or OPTIONS after a reset. Default: true in edition 2."`
+	WebSocket        *bool              `json:"websocket,omitempty" doc:"Allow WebSocket upgrades. Default: true."`
+	Balance          Balance            `json:"balance,omitempty" enum:"round_robin,least_request,hash" doc:"How a request picks its instance. Default: round_robin, or hash with hash_on."`
+	HashOn           *HashOn            `json:"hash_on,omitempty"`
+	Health           *Health            `json:"health,omitempty"`
+	MinCapacity      *uint32            `json:"min_capacity,omitempty" maximum:"100" doc:"The ready instances that a target needs, in percent of the live side's. Default: 50."`
+	Preview          *Preview           `json:"preview,omitempty"`
+	Sticky           *Sticky            `json:"sticky,omitempty"`
+	Guard            *Guard             `json:"guard,omitempty"`
+	UpstreamTLS      *UpstreamTLS       `json:"upstream_tls,omitempty"`
+	Verify           *Verify            `json:"verify,omitempty"`
 	Policies
 	Envoy ServiceEnvoy `json:"envoy,omitzero"`
 }

@@ -25,6 +25,12 @@ var editionDefaults = []editionDefault{
 	{since: 2, config: func(c *Config) { setDefault(&c.Proxies.Adopt, false) }},
 	// listeners[].edge
 	{since: 2, listener: func(_ *Config, l *Listener) { setDefault(&l.Edge, true) }},
+	// retry_safe_methods
+	{since: 2, service: func(_ *Config, s *Service) {
+		if s.retriesAny() {
+			setDefault(&s.RetrySafeMethods, true)
+		}
+	}},
 	// verify.before
 	{since: 2, service: func(c *Config, s *Service) {
 		if s.Verify != nil && c.Proxies.TakesProbes() {

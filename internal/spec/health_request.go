@@ -34,7 +34,7 @@ func (s Service) usersHost() string {
 func (c *Config) forwardedHeaders(s Service) map[string]string {
 	headers := map[string]string{"x-forwarded-for": exampleClientIP}
 	serving := slices.DeleteFunc(slices.Clone(c.Listeners), func(l Listener) bool { return !s.On(l) })
-	hasTLS := func(l Listener) bool { return len(l.TLS) > 0 }
+	hasTLS := func(l Listener) bool { return len(l.TLS) > 0 || l.ServesForwardedHTTPS() }
 	behindBalancer := func(l Listener) bool { return l.TrustedHops > 0 }
 
 	switch {

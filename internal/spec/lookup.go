@@ -36,8 +36,11 @@ func (l Listener) Port() uint16 {
 
 // On reports whether the listener serves the service.
 func (s Service) On(l Listener) bool {
-	return !l.RedirectToHTTPS && (len(s.Listeners) == 0 || slices.Contains(s.Listeners, l.Name))
+	return !l.OnlyRedirects() && (len(s.Listeners) == 0 || slices.Contains(s.Listeners, l.Name))
 }
+
+// RetriesSafeMethods reports whether a retry may repeat a GET, HEAD or OPTIONS that a backend may have seen.
+func (s Service) RetriesSafeMethods() bool { return s.RetrySafeMethods != nil && *s.RetrySafeMethods }
 
 // ReadsAdmins reports whether the stage "active" is enabled.
 func (p Proxies) ReadsAdmins() bool {

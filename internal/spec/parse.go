@@ -55,6 +55,7 @@ func ParseWithWarnings(file string, data []byte, checks ...Check) (config *Confi
 		d.addWithPositions(config.editionProblems())
 	}
 	config.fillEditionDefaults()
+	config.fillForwardedListeners()
 
 	faults, warnings := config.examine(checks)
 	d.addWithPositions(faults)

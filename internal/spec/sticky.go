@@ -10,13 +10,36 @@ import (
 type Sticky struct {
 	Cookie string   `json:"cookie,omitempty" doc:"A cookie that the proxies set for this. Default: controlplane_user."`
 	TTL    Duration `json:"ttl,omitempty" doc:"How long the cookie lasts. Default: 720h."`
+	Domain string   `json:"domain,omitempty" doc:"Share the cookie among this domain and all hosts under it. Default: each host has its own."`
 	Header string   `json:"header,omitempty" doc:"Instead of a cookie: a header that names the user."`
 }
 
 func (s *Sticky) normalize() {
 	s.Header = strings.ToLower(s.Header)
+	s.Domain = strings.TrimPrefix(strings.ToLower(s.Domain), ".")
 	if s.Header == "" {
 		s.Cookie = cmp.Or(s.Cookie, "controlplane_user")
 		s.TTL = cmp.Or(s.TTL, Duration(30*24*time.Hour))
+	}
+}
+
+// stickyDomain refuses a domain for which browsers would drop the cookie, since each request would then pick its side anew.
+func (v *validator) stickyDomain(field string, s Sticky, hosts []string) {
+	switch {
+	case s.Domain == "":
+		return
+	case s.Header != "":
+		v.Addf(field, "is for a cookie, and has no effect with a header")
+		return
+	case !hostPattern.MatchString(s.Domain) || strings.HasPrefix(s.Domain, "*") || !strings.Contains(s.Domain, "."):
+		v.Addf(field, "%q is not a domain; write it like example.com", s.Domain)
+		return
+	}
+
+	for _, host := range hosts {
+		isInside := host == s.Domain || strings.HasSuffix(host, "."+s.Domain)
+		if host != "*" && !isInside {
+			v.Addf(field, "the host %s is outside %s, so browsers would drop the cookie there", host, s.Domain)
+		}
 	}
 }

@@ -44,6 +44,7 @@ func (v *validator) service(name string, s Service, listeners []Listener) {
 	}
 	if s.Sticky != nil {
 		v.sticky(field+".sticky", *s.Sticky, s.Balance)
+		v.stickyDomain(field+".sticky.domain", *s.Sticky, s.Hosts)
 	}
 	if s.Guard != nil {
 		if key, why := s.Guard.Fault(); key != "" {
@@ -117,7 +118,7 @@ func (v *validator) routing(field string, s Service, listeners []Listener) {
 func (v *validator) serviceListeners(field string, s Service, listeners []Listener) {
 	var serving []string
 	for _, l := range listeners {
-		if !l.RedirectToHTTPS {
+		if !l.OnlyRedirects() {
 			serving = append(serving, l.Name)
 		}
 	}
@@ -165,6 +166,9 @@ func (v *validator) retries(field string, s Service) {
 	}
 	if !s.retriesAny() && len(s.RetryOn) > 0 {
 		v.Addf(field+".retry_on", "has no effect without retries")
+	}
+	if !s.retriesAny() && s.RetriesSafeMethods() {
+		v.Addf(field+".retry_safe_methods", "has no effect without retries")
 	}
 	for i, condition := range s.RetryOn {
 		v.oneOf(item(field+".retry_on", i), condition, retryConditions)

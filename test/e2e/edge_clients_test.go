@@ -244,4 +244,12 @@ func TestAnEdgeListenerServesOrdinaryClients(t *testing.T) {
 			assert.Empty(t, got.Header["Upgrade"])
 		})
 	}
+
+	// docs/edge.md lists these as refused.
+	for request, want := range map[string]int{
+		"GET /a#b HTTP/1.1\r\n": http.StatusBadRequest,
+		"GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n": http.StatusForbidden,
+	} {
+		assert.Equal(t, want, exchange(t, s.dial(t, "plain"), request+"Host: shop.test\r\n\r\n").status, request)
+	}
 }

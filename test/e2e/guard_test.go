@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -27,6 +28,12 @@ func (s *site) rpc() grpc_health_v1.HealthClient {
 }
 
 const overGRPC = "    protocol: grpc\n"
+
+func grpcError(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/grpc")
+	w.(http.Flusher).Flush()
+	w.Header().Set(http.TrailerPrefix+"Grpc-Status", "13")
+}
 
 // Each canary passes its probes, so only the guard can tell. With -v this prints the figures in docs/rollouts.md.
 func TestABadCanaryIsRolledBackWithNoOperator(t *testing.T) {
@@ -54,11 +61,8 @@ func TestABadCanaryIsRolledBackWithNoOperator(t *testing.T) {
 			time.Sleep(20 * time.Millisecond)
 			panic(http.ErrAbortHandler)
 		}},
-		"gRPC error inside a 200": {keys: overGRPC, reason: "to green failed", fault: func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "application/grpc")
-			w.(http.Flusher).Flush()
-			w.Header().Set(http.TrailerPrefix+"Grpc-Status", "13")
-		}},
+		"gRPC error inside a 200": {keys: overGRPC, reason: "to green failed", fault: grpcError},
+		"gRPC error at the edge":  {keys: overGRPC + "edition: 2\n", reason: "to green failed", fault: grpcError},
 		"500, seen by the admin":  {proxy: "--stats-interval 0", reason: "to green failed", fault: serverError},
 		"slow, seen by the admin": {proxy: "--stats-interval 0", reason: "to green took over 500ms", fault: slow},
 	} {
@@ -70,7 +74,7 @@ func TestABadCanaryIsRolledBackWithNoOperator(t *testing.T) {
 			var affected atomic.Int32
 			s.green.fail(func(w http.ResponseWriter, r *http.Request) { affected.Add(1); c.fault(w, r) })
 			var users *crowd
-			if c.keys == overGRPC {
+			if strings.HasPrefix(c.keys, overGRPC) {
 				client := s.rpc()
 				users = s.crowd(func(ctx context.Context) {
 					_, _ = client.Check(metadata.AppendToOutgoingContext(ctx, "from", "user"), &grpc_health_v1.HealthCheckRequest{})

@@ -201,6 +201,20 @@ func TestFieldAStickyUserNeverFlips(t *testing.T) {
 	t.Logf("on green: %d users at 10%%, %d at 25%%", len(first), len(second))
 }
 
+func TestAStickyDomainKeepsAUserOnOneSideOverItsHosts(t *testing.T) {
+	s, _ := running(t, book+"    hosts: [www.shop.test, static.shop.test]\n    sticky: {domain: shop.test}\n", "a")
+	s.run(0, "rollout start green --steps 50 --bake 0s --pause-at 50 --wait paused")
+	v := s.visitor(nil)
+	sides := map[string]bool{}
+	for range 50 {
+		v.Jar, _ = cookiejar.New(nil)
+		side := v.visit("http://www.shop.test@$main/")
+		require.Equal(t, side, v.visit("http://static.shop.test@$main/"))
+		sides[side] = true
+	}
+	assert.Equal(t, []string{"blue", "green"}, spec.Names(sides))
+}
+
 func TestAStickyHeaderKeepsAUserOnOneSide(t *testing.T) {
 	s, _ := running(t, book+"    sticky: {header: X-User}\n", "a")
 	s.run(0, "rollout start green --steps 50 --bake 0s --pause-at 50 --wait paused")

@@ -9,10 +9,66 @@
             headers:
               - name: :authority
                 string_match:
+                  contains: ':'
+              - name: :authority
+                string_match:
+                  suffix: ']'
+                invert_match: true
+                treat_missing_header_as_empty: true
+              - name: :authority
+                string_match:
                   suffix: :80
+                invert_match: true
+                treat_missing_header_as_empty: true
+              - name: :method
+                string_match:
+                  exact: GET
+                invert_match: true
+                treat_missing_header_as_empty: true
+              - name: :method
+                string_match:
+                  exact: HEAD
+                invert_match: true
+                treat_missing_header_as_empty: true
           redirect:
             https_redirect: true
             port_redirect: 443
+            response_code: PERMANENT_REDIRECT
+        - match:
+            prefix: /
+            headers:
+              - name: :authority
+                string_match:
+                  contains: ':'
+              - name: :authority
+                string_match:
+                  suffix: ']'
+                invert_match: true
+                treat_missing_header_as_empty: true
+              - name: :authority
+                string_match:
+                  suffix: :80
+                invert_match: true
+                treat_missing_header_as_empty: true
+          redirect:
+            https_redirect: true
+            port_redirect: 443
+        - match:
+            prefix: /
+            headers:
+              - name: :method
+                string_match:
+                  exact: GET
+                invert_match: true
+                treat_missing_header_as_empty: true
+              - name: :method
+                string_match:
+                  exact: HEAD
+                invert_match: true
+                treat_missing_header_as_empty: true
+          redirect:
+            https_redirect: true
+            response_code: PERMANENT_REDIRECT
         - match:
             prefix: /
           redirect:
@@ -21,7 +77,7 @@
   metadata:
     filter_metadata:
       controlplane:
-        digest: 6f28dab0ecdc35eb
+        digest: 89d0ceb89ce8218a
 - name: https_routes
   virtual_hosts:
     - name: '*'
@@ -46,6 +102,7 @@
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
               host_selection_retry_max_attempts: '5'
+          request_body_buffer_limit: '1048576'
         - name: site
           match:
             prefix: /
@@ -61,6 +118,7 @@
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
               host_selection_retry_max_attempts: '5'
+          request_body_buffer_limit: '1048576'
     - name: api.test
       domains:
         - api.test
@@ -91,6 +149,7 @@
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
               host_selection_retry_max_attempts: '5'
+          request_body_buffer_limit: '1048576'
     - name: controlplane-ping.invalid
       domains:
         - controlplane-ping.invalid
@@ -110,10 +169,10 @@
               append_action: OVERWRITE_IF_EXISTS_OR_ADD
             - header:
                 key: x-controlplane-table
-                value: ab046de303f64e0b
+                value: 08e4878d0cc9ee4d
               append_action: OVERWRITE_IF_EXISTS_OR_ADD
   ignore_port_in_host_matching: true
   metadata:
     filter_metadata:
       controlplane:
-        digest: ab046de303f64e0b
+        digest: 08e4878d0cc9ee4d
