@@ -48,6 +48,7 @@ linters:
             - example.com/controlplane/internal/client
             - example.com/controlplane/internal/release
             - example.com/controlplane/internal/rollout
+            - example.com/controlplane/internal/routing
             - example.com/controlplane/internal/spec
           deny: [{pkg: example.com/controlplane, desc: the API's users know only its plain types}]
         storage:

@@ -7,8 +7,10 @@ import (
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/control"
 	"example.com/controlplane/internal/doctor"
+	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/rollout"
+	"example.com/controlplane/internal/routing"
 	"example.com/controlplane/internal/spec"
 )
 
@@ -62,6 +64,14 @@ func (l *Leader) measureTraffic(c call, p api.MeasureTraffic) (api.Traffic, erro
 
 func (l *Leader) getConfig(_ call, _ none) (*spec.Config, error) {
 	return l.controller.Configs.Get()
+}
+
+func (l *Leader) explainRoute(_ call, p api.Route) (api.Routing, error) {
+	h := l.controller.Head()
+	if h.Config == nil {
+		return api.Routing{}, head.ErrNoConfig()
+	}
+	return routing.Explain(h.State(), p)
 }
 
 func (l *Leader) applyConfig(c call, p api.Apply) (release.Release, error) {

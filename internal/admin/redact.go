@@ -37,6 +37,11 @@ func withoutSecrets(reply any) any {
 	case api.ConfigDiff:
 		reply.Changes = hideInChanges(reply.Changes)
 		return reply
+	case api.Routing:
+		if reply.Policies != nil {
+			reply.Policies = new(hideInItem(spec.Service{Policies: *reply.Policies}).Policies)
+		}
+		return reply
 	case api.NodeDiff:
 		return hideInNodeDiff(reply)
 	}

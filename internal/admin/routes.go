@@ -26,6 +26,7 @@ func leaderRoutes() []route[*Leader] {
 		get("/config", api.Reader, (*Leader).getConfig, "Read the config in force"),
 		put("/config", api.Admin, (*Leader).applyConfig, "Apply a config"),
 		post("/config/diff", api.Reader, (*Leader).diffConfig, "Say what applying a config would change"),
+		get("/route", api.Reader, (*Leader).explainRoute, "Say which service, route, policies and backend a request would get"),
 
 		get("/releases", api.Reader, (*Leader).listReleases, "List releases, newest first"),
 		get("/releases/{release}", api.Reader, (*Leader).getRelease, "Read one release, by version, by id or as latest"),

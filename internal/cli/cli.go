@@ -44,7 +44,7 @@ changed, 4 rejected or failed, 5 timed out, superseded or unknown.`,
 	root.AddCommand(switchCommand(), rollbackCommand(), rolloutCommand(), drainCommand(), trafficCommand())
 	root.AddCommand(liveCommand(), idleCommand(), statusCommand(), releasesCommand(), explainCommand(), nodesCommand())
 	root.AddCommand(endpointsCommand(), registerCommand(), awaitCommand())
-	root.AddCommand(initCommand(), diffCommand(), applyCommand(), exportCommand(), schemaCommand())
+	root.AddCommand(initCommand(), diffCommand(), routeCommand(), applyCommand(), exportCommand(), schemaCommand())
 	root.AddCommand(freezeCommand(), unfreezeCommand(), backupCommand(), doctorCommand(), replicasCommand(), tokenCommand())
 	root.AddCommand(versionCommand(version))
 	root.AddCommand(local...)

@@ -48,6 +48,9 @@ func ifLiveFlag(cmd *cobra.Command) *string {
 
 func liveCommand() *cobra.Command {
 	return backendCommand("live", "Print the backend that has the traffic", func(service api.Service) (string, error) {
+		if service.Live == "" {
+			return "", api.Conflict.Errorf("%s", service.IdleProblem)
+		}
 		return service.Live, nil
 	})
 }

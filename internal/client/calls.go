@@ -46,6 +46,11 @@ func (c *Client) Diff(ctx context.Context, file api.File) (api.ConfigDiff, error
 	return call[api.ConfigDiff](ctx, c, post("/config/diff", file).withFile(file.Data))
 }
 
+// Route says what the proxies would do with a request.
+func (c *Client) Route(ctx context.Context, p api.Route) (api.Routing, error) {
+	return call[api.Routing](ctx, c, get("/route", p))
+}
+
 // Config returns the config in force.
 func (c *Client) Config(ctx context.Context) (spec.Config, error) {
 	return call[spec.Config](ctx, c, get("/config", nil))

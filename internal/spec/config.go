@@ -106,6 +106,15 @@ type Preview struct {
 	Host   string `json:"host,omitempty" doc:"Requests for this host reach the idle backend."`
 }
 
+// IsPreview reports whether a request's headers, by name in lower case, send it to the idle backend.
+func (s Service) IsPreview(headers map[string]string) bool {
+	if s.Preview == nil || s.Preview.Header == "" {
+		return false
+	}
+	value, sent := headers[s.Preview.Header]
+	return sent && (s.Preview.Value == "" || s.Preview.Value == value)
+}
+
 // UpstreamTLS is TLS from the proxies to the backends.
 type UpstreamTLS struct {
 	SNI                string `json:"sni,omitempty" doc:"The name to ask for, which the backend's certificate must hold."`

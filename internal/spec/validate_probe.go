@@ -52,9 +52,7 @@ func (s Service) checkProbeIsNoPreview(field string, problems *Problems) {
 	if s.Preview.Host == s.ProbeHost() {
 		problems.Unsoundf(field+".host", "is the preview's host, %s", effect)
 	}
-	value, sent := s.Verify.Headers[s.Preview.Header]
-	valueMatches := s.Preview.Value == "" || s.Preview.Value == value
-	if sent && valueMatches {
+	if s.IsPreview(s.Verify.Headers) {
 		problems.Unsoundf(field+".headers."+s.Preview.Header, "is the preview's header, %s", effect)
 	}
 }

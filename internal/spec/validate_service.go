@@ -138,7 +138,7 @@ func (v *validator) hostHasCertificate(field, host string, s Service, listeners 
 		return
 	}
 
-	reachable := slices.ContainsFunc(listeners, func(l Listener) bool { return s.On(l) && l.accepts(host) })
+	reachable := slices.ContainsFunc(listeners, func(l Listener) bool { return s.On(l) && l.Accepts(host) })
 	if !reachable {
 		v.Addf(field, "no certificate on its listeners is for %s, so no client could connect; add it to a certificate's hosts", host)
 	}
@@ -245,8 +245,8 @@ func matchesHost(patterns []string, host string) bool {
 	})
 }
 
-// accepts reports whether a client can connect to the listener under a host name.
-func (l Listener) accepts(host string) bool {
+// Accepts reports whether a client can connect to the listener under a host name.
+func (l Listener) Accepts(host string) bool {
 	if len(l.TLS) == 0 {
 		return true
 	}
