@@ -50,7 +50,7 @@ func (o *Options) SetKey(key string) { o.IdempotencyKey = key }
 
 // Target names a service, and optionally what must be live in it.
 type Target struct {
-	Service string `json:"service,omitempty" doc:"Optional while there is only one, or the config names a default_service."`
+	Service string `json:"service,omitempty" doc:"Optional while only one can be switched, or the config names a default_service. A switch or a rollback takes several, between commas."`
 	IfLive  string `json:"if_live,omitempty" doc:"Refuse unless this backend is live."`
 }
 

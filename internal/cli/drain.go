@@ -28,13 +28,17 @@ func drainCommand() *cobra.Command {
 	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait")
 
 	return remote(cmd, func(s session) error {
-		service, err := s.service()
-		if err != nil {
-			return err
+		services := s.arg()
+		if services == "" {
+			service, err := s.service()
+			if err != nil {
+				return err
+			}
+			services = service.Name
 		}
 
 		var waiting progress
-		drain, err := s.client.AwaitDrain(s.ctx, service.Name, p, *timeout, waiting.drain)
+		drain, err := s.client.AwaitDrain(s.ctx, services, p, *timeout, waiting.drain)
 		waiting.clear()
 		if err == nil {
 			return s.show(drain, func() {

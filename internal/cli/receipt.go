@@ -55,7 +55,7 @@ func describeChange(r release.Release) string {
 	if r.Kind == release.Rollout {
 		text += fmt.Sprintf(" step, %s towards %s", r.Service, r.Backend)
 	} else if r.Service != "" {
-		text += fmt.Sprintf(", %s on %s", r.Service, r.Backend)
+		text += ", " + r.DescribeMoves()
 	}
 	if !r.Changed {
 		text += " (no change)"

@@ -13,7 +13,7 @@ func switchCommand() *cobra.Command {
 		Short:   "Send a service's traffic to a backend, and wait for the proof",
 		GroupID: Traffic,
 		Args:    cobra.RangeArgs(1, 2),
-		Example: "  controlplane switch green\n  controlplane switch shop green --if-live blue --reason 'build 412'",
+		Example: "  controlplane switch green\n  controlplane switch web,api green\n  controlplane switch shop green --if-live blue --reason 'build 412'",
 	}
 	ifLive := ifLiveFlag(cmd)
 
@@ -31,7 +31,7 @@ func rollbackCommand() *cobra.Command {
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),
 		Long:    "Undo a service's last traffic change, or one release. A second rollback changes nothing: it never flips back.",
-		Example: "  controlplane rollback shop\n  controlplane rollback --of v7",
+		Example: "  controlplane rollback shop\n  controlplane rollback web,api\n  controlplane rollback --of v7",
 	}
 	ifLive := ifLiveFlag(cmd)
 	of := cmd.Flags().String("of", "", "undo just this `RELEASE`, an apply included")

@@ -61,8 +61,7 @@ func keepFirstReply(r, first release.Release) release.Release {
 	r.Changed = first.Changed
 	r.Changes = first.Changes
 	r.Warnings = first.Warnings
-	r.Service = first.Service
-	r.Backend = first.Backend
+	r.SetMoves(first.Moves...)
 	return r
 }
 

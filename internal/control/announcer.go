@@ -3,6 +3,7 @@ package control
 import (
 	"log/slog"
 	"maps"
+	"strings"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/head"
@@ -29,7 +30,7 @@ func newAnnouncer(log *slog.Logger, events *Events, metrics *Metrics) *announcer
 func (a *announcer) published(before *head.Head, c *change) {
 	if d := c.release; d != nil {
 		a.log.Info("release published",
-			"version", d.Version, "kind", d.Kind, "service", d.Service, "backend", d.Backend, "actor", d.Actor, "reason", d.Reason)
+			"version", d.Version, "kind", d.Kind, "service", strings.Join(d.MovedServices(), ","), "backend", d.Backend, "actor", d.Actor, "reason", d.Reason)
 	}
 	if c.setsFreeze {
 		a.events.send(api.Event{Name: "freeze", Data: api.FreezeState{Freeze: c.next.Freeze}})

@@ -25,9 +25,9 @@ type draft struct {
 
 	probed []string // The services that its evidence is about, in order.
 	// resend names, by view, the types that get a new version whatever their content.
-	resend  map[string][]snapshot.Type
-	rollout *rollout.Rollout // The rollout that the release carries out, if any.
-	cause   string           // For an automatic rollback: what went wrong.
+	resend   map[string][]snapshot.Type
+	rollouts []rollout.Rollout // Those that the release carries out or begins: at most one for each service.
+	cause    string            // For an automatic rollback: what went wrong.
 }
 
 func newDraft(current *head.Head, kind release.Kind, state spec.State) *draft {
@@ -41,24 +41,36 @@ func newDraft(current *head.Head, kind release.Kind, state spec.State) *draft {
 	return d
 }
 
-// trafficDraft is a release that sets one service's weights to those in state.
-func trafficDraft(current *head.Head, kind release.Kind, state spec.State, service string, changed bool) *draft {
+// trafficDraft is a release that sets the weights of some services to those in state.
+func trafficDraft(current *head.Head, kind release.Kind, state spec.State, services ...string) *draft {
 	d := newDraft(current, kind, state)
-	d.Changed = changed
-	d.probed = []string{service}
-	d.plan.Subjects = []string{"traffic/" + service}
+	d.probed = slices.Sorted(slices.Values(services))
 
-	move := release.Move{Service: service, To: state.Live(service)}
-	if changed {
-		move.From = current.State().Live(service)
-		if move.From == move.To { // The release ends a split.
-			move.From = current.Traffic[service].Canary()
+	var moves []release.Move
+	for _, service := range services {
+		move := release.Move{Service: service, To: state.Live(service)}
+		if d.moves(service) {
+			d.Changed = true
+			move.From = current.State().Live(service)
+			if move.From == move.To { // The release ends a split.
+				move.From = current.Traffic[service].Canary()
+			}
+			d.Changes = append(d.Changes, fmt.Sprintf("service %s: move the traffic from %s to %s", service, move.From, move.To))
 		}
-		d.Changes = []string{fmt.Sprintf("service %s: move the traffic from %s to %s", service, move.From, move.To)}
+		moves = append(moves, move)
 	}
-	d.SetMoves(move)
+	d.SetMoves(moves...)
+
+	for _, service := range d.probed {
+		if d.moves(service) || !d.Changed { // A release replaces no earlier one for a service that it leaves where it is.
+			d.plan.Subjects = append(d.plan.Subjects, "traffic/"+service)
+		}
+	}
 	return d
 }
+
+// moves reports whether the release really changes a service's traffic.
+func (d *draft) moves(service string) bool { return d.next.Traffic[service].MovedIn == d.Generation }
 
 // configDraft is a release that sets the config to the one in state.
 func configDraft(current *head.Head, kind release.Kind, state spec.State) *draft {

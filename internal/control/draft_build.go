@@ -33,7 +33,7 @@ func (d *draft) build(current *head.Head, req request) error {
 	d.plan.Answered = req.answered
 	if d.involvesWaves(current) {
 		// A wave concerns its own group alone, and that may be smaller than the fleet's minimum.
-		input.Spare = func(group string) bool { return d.Kind != release.Rollout || !d.rollout.Covers(group) }
+		input.Spare = func(group string) bool { return d.Kind != release.Rollout || !d.rollouts[0].Covers(group) }
 		d.plan.Min = 1
 	}
 	if err := d.next.Build(input); err != nil {

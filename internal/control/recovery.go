@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"example.com/controlplane/internal/access"
 	"example.com/controlplane/internal/api"
@@ -64,15 +65,17 @@ func (r *recovery) handleFailure(failed release.Receipt) error {
 
 // provenRepeat names a proven switch that has repeated a move which failed late, or returns "".
 func (r *recovery) provenRepeat(current *head.Head, bad release.Release) (string, error) {
-	traffic := current.Traffic[bad.Service]
-	if !bad.Late || traffic.MovedIn != bad.Generation || traffic.RetriedIn == 0 {
-		return "", nil
+	for _, service := range bad.MovedServices() {
+		traffic := current.Traffic[service]
+		if !bad.Late || traffic.MovedIn != bad.Generation || traffic.RetriedIn == 0 {
+			continue
+		}
+		repeat, err := r.releaser.history.Release(traffic.RetriedIn)
+		if err != nil || repeat.Status.Succeeded() {
+			return repeat.Version, err
+		}
 	}
-	repeat, err := r.releaser.history.Release(traffic.RetriedIn)
-	if err != nil || !repeat.Status.Succeeded() {
-		return "", err
-	}
-	return repeat.Version, nil
+	return "", nil
 }
 
 // originOf returns what a bad apply changed. The origin has no delta if the history has lost it, or for any other kind.
@@ -110,7 +113,13 @@ func wayForward(rollback release.Release) string {
 		return ""
 	}
 	move := rollback.Moves[0]
-	return fmt.Sprintf(`; "controlplane switch %s %s" returns to the backend that it left`, move.Service, move.From)
+	var services []string
+	for _, other := range rollback.Moves {
+		if other.From == move.From {
+			services = append(services, other.Service)
+		}
+	}
+	return fmt.Sprintf(`; "controlplane switch %s %s" returns to the backend that it left`, strings.Join(services, ","), move.From)
 }
 
 func (r *recovery) undoApply(current *head.Head, bad release.Release, origin history.Origin) (*draft, error) {
@@ -124,17 +133,20 @@ func (r *recovery) undoApply(current *head.Head, bad release.Release, origin his
 	return d, err
 }
 
+// undoMove takes back all the services that a release moved, or none.
 func (r *recovery) undoMove(current *head.Head, bad release.Release) (*draft, error) {
-	service := bad.Service
-	if current.Traffic[service].MovedIn != bad.Generation {
+	services := slices.DeleteFunc(bad.MovedServices(), func(service string) bool { return current.Traffic[service].MovedIn != bad.Generation })
+	if len(services) == 0 {
 		return nil, errors.New("a later release has moved the traffic since")
 	}
-	d, err := undoTraffic(current, current.State().Retreat(service), service)
+	d, err := retreat(current, services)
 	if err != nil {
 		return nil, err
 	}
-	if why := r.gate.WhyNoAutomaticRollback(current, service); why != "" {
-		return nil, heldError(why)
+	for _, service := range services {
+		if why := r.gate.WhyNoAutomaticRollback(current, service); why != "" {
+			return nil, heldError(why)
+		}
 	}
 	return d, nil
 }

@@ -27,18 +27,20 @@ func (t *Traffic) Rollback(ctx context.Context, caller api.Grant, p api.Rollback
 }
 
 func draftRollback(current *head.Head, caller api.Grant, target api.Target) (*draft, error) {
-	service, err := current.ResolveSwitchable(target.Service)
+	services, err := current.ResolveList(target.Service)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkMayMove(current, caller, service, target.IfLive); err != nil {
-		return nil, err
+	for _, service := range services {
+		if err := checkMayMove(current, caller, service, target.IfLive); err != nil {
+			return nil, err
+		}
+		if current.Traffic[service].MovedIn == 0 {
+			return nil, api.CannotRollBack.Errorf(
+				"the traffic of %s has never moved, so there is nothing to go back to; to undo an apply, name it with --of", service)
+		}
 	}
-	if current.Traffic[service].MovedIn == 0 {
-		return nil, api.CannotRollBack.Errorf(
-			"the traffic of %s has never moved, so there is nothing to go back to; to undo an apply, name it with --of", service)
-	}
-	return undoTraffic(current, current.State(), service)
+	return undoTraffic(current, current.State(), services...)
 }
 
 // draftUndo undoes the release that p.Of names.
@@ -87,29 +89,54 @@ func (t *Traffic) draftUndoOfApply(current *head.Head, caller api.Grant, p api.R
 }
 
 func draftUndoOfMove(current *head.Head, caller api.Grant, p api.Rollback, target release.Release) (*draft, error) {
-	service := target.Service
-	if _, exists := current.Config.Services[service]; exists {
-		if err := checkMayMove(current, caller, service, p.IfLive); err != nil {
-			return nil, err
+	var services []string
+	for _, move := range target.Moves {
+		if move.From == "" && len(target.Moves) > 1 {
+			continue // The release found this service on its backend already.
 		}
-	}
+		if _, exists := current.Config.Services[move.Service]; exists {
+			if err := checkMayMove(current, caller, move.Service, p.IfLive); err != nil {
+				return nil, err
+			}
+		}
 
-	traffic := current.Traffic[service]
-	if traffic.MovedIn != target.Generation && traffic.Undid != target.Generation {
-		return nil, api.CannotRollBack.Errorf("the traffic of %s has moved since %s; switch to the backend that you want instead",
-			service, target.Version)
+		traffic := current.Traffic[move.Service]
+		if traffic.MovedIn != target.Generation && traffic.Undid != target.Generation {
+			return nil, api.CannotRollBack.Errorf("the traffic of %s has moved since %s; switch to the backend that you want instead",
+				move.Service, target.Version)
+		}
+		services = append(services, move.Service)
 	}
-	return undoTraffic(current, current.State(), service)
+	return undoTraffic(current, current.State(), services...)
 }
 
-// undoTraffic reverts a service's last real traffic change in a state. If that is undone already, it changes nothing.
-func undoTraffic(current *head.Head, state spec.State, service string) (*draft, error) {
-	if removed := state.RemovedPrevious(service); removed != "" {
-		return nil, api.CannotRollBack.Errorf(
-			"%s, which was live before, is no longer a backend of %s; apply a config that has it, or switch to another", removed, service)
+// retreat is an automatic rollback of some services. It goes back past a backend that was never proven.
+func retreat(current *head.Head, services []string) (*draft, error) {
+	state := current.State()
+	for _, service := range services {
+		state = state.Retreat(service)
 	}
-	state, changed := state.Rollback(service, current.NextGeneration())
-	d := trafficDraft(current, release.Rollback, state, service, changed)
-	d.RollbackOf = new(release.Version(state.Traffic[service].Undid))
+	return undoTraffic(current, state, services...)
+}
+
+// undoTraffic reverts the last real traffic change of each service in a state. If that is undone already, it changes nothing.
+func undoTraffic(current *head.Head, state spec.State, services ...string) (*draft, error) {
+	for _, service := range services {
+		if removed := state.RemovedPrevious(service); removed != "" {
+			return nil, api.CannotRollBack.Errorf(
+				"%s, which was live before, is no longer a backend of %s; apply a config that has it, or switch to another", removed, service)
+		}
+		state, _ = state.Rollback(service, current.NextGeneration())
+	}
+
+	d := trafficDraft(current, release.Rollback, state, services...)
+	undid := uint64(0)
+	for _, service := range services {
+		undid = max(undid, state.Traffic[service].Undid)
+	}
+	d.RollbackOf = new(release.Version(undid))
+	if left := state.MovedTogether(undid); d.Changed && len(left) > 0 {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("%s also moved %s, which this rollback leaves where it is", *d.RollbackOf, spec.List(left)))
+	}
 	return d, nil
 }

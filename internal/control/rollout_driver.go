@@ -153,11 +153,24 @@ func (dr *rolloutDriver) advance(current *head.Head, r rollout.Rollout) (*change
 // rollBack builds a guard's rollback. It ignores a freeze and min_capacity: those hold back changes that can wait,
 // and here users are on a backend that has failed.
 func (dr *rolloutDriver) rollBack(current *head.Head, r rollout.Rollout) (*change, error) {
-	d, err := undoTraffic(current, current.State().Retreat(r.Service), r.Service)
+	// The services that were switched with this one go back with it, if they can.
+	services := []string{r.Service}
+	var warnings []string
+	for _, other := range current.State().MovedTogether(current.Traffic[r.Service].MovedIn) {
+		if why := dr.fleet.Gate.WhyNoAutomaticRollback(current, other); why != "" {
+			warnings = append(warnings, other+" stays where it is: "+why)
+		} else if other != r.Service {
+			services = append(services, other)
+		}
+	}
+
+	d, err := retreat(current, services)
 	if err != nil {
 		return nil, err
 	}
-	d.rollout = &r
+	d.rollouts = append(d.rollouts, r)
+	d.Warnings = warnings
+	d.cause = "the guard of " + r.Service + " rolled it back: " + r.Reason
 
 	req := request{Options: stepOptions(r), caller: access.Server}
 	req.Reason = r.Reason

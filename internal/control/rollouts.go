@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -62,6 +63,9 @@ func (ro *Rollouts) Start(ctx context.Context, caller api.Grant, p api.StartRoll
 }
 
 func (ro *Rollouts) newRollout(current *head.Head, caller api.Grant, p api.StartRollout) (rollout.Rollout, error) {
+	if strings.Contains(p.Service, ",") {
+		return rollout.Rollout{}, api.BadRequest.Errorf("a rollout moves one service; a switch can move several")
+	}
 	service, backend, err := resolveTarget(current, caller, p.Target, p.Backend)
 	if err != nil {
 		return rollout.Rollout{}, err
@@ -143,10 +147,10 @@ func beginRollout(current *head.Head, r rollout.Rollout, metrics *fleet.Metrics)
 // stepDraft is the release of a rollout's current step.
 func stepDraft(current *head.Head, r rollout.Rollout) *draft {
 	state := current.State().Shift(r.Service, r.From, r.Split(), current.NextGeneration())
-	d := trafficDraft(current, release.Rollout, state, r.Service, true)
+	d := trafficDraft(current, release.Rollout, state, r.Service)
 	d.SetMoves(release.Move{Service: r.Service, From: r.From, To: r.Backend})
 	d.Changes = []string{fmt.Sprintf("service %s: send %d%% of the traffic to %s (%s)", r.Service, r.Weight, r.Backend, r.Position())}
-	d.rollout = &r
+	d.rollouts = append(d.rollouts, r)
 	return d
 }
 
@@ -160,24 +164,25 @@ func stepOptions(r rollout.Rollout) api.Options {
 }
 
 // addWatch puts a service's guard on the draft of a plain switch.
-func addWatch(current *head.Head, d *draft, metrics *fleet.Metrics, caller api.Grant, options api.Options) {
-	guard := current.Config.Services[d.Service].Guard
-	canRollBack := d.next.Traffic[d.Service].Previous != nil && options.OnFailure != release.Hold
-	if guard == nil || !d.Changed || !canRollBack {
+func addWatch(current *head.Head, d *draft, service string, metrics *fleet.Metrics, caller api.Grant, options api.Options) {
+	guard := current.Config.Services[service].Guard
+	canRollBack := d.next.Traffic[service].Previous != nil && options.OnFailure != release.Hold
+	if guard == nil || !d.moves(service) || !canRollBack {
 		return
 	}
-	if why := metrics.WhyUnmeasurable(current, d.Service); why != "" {
+	if why := metrics.WhyUnmeasurable(current, service); why != "" {
 		d.Warnings = append(d.Warnings, "its guard cannot watch this switch: "+why)
 		return
 	}
 
+	backend := d.next.State().Live(service)
 	plan := rollout.Plan{
 		Steps:    []int{100},
 		Bake:     guard.Watch,
 		Guard:    guard,
 		Deadline: cmp.Or(options.Deadline, spec.Duration(api.DefaultDeadline)),
 	}
-	watch := rollout.Rollout{Kind: rollout.Watch, Service: d.Service, Backend: d.Backend, Plan: plan, Actor: caller.Name, Note: options.Reason}
-	d.rollout = new(beginRollout(current, watch, metrics))
-	d.Changes = append(d.Changes, fmt.Sprintf("service %s: its guard watches %s for %s", d.Service, d.Backend, guard.Watch))
+	watch := rollout.Rollout{Kind: rollout.Watch, Service: service, Backend: backend, Plan: plan, Actor: caller.Name, Note: options.Reason}
+	d.rollouts = append(d.rollouts, beginRollout(current, watch, metrics))
+	d.Changes = append(d.Changes, fmt.Sprintf("service %s: its guard watches %s for %s", service, backend, guard.Watch))
 }

@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/release"
@@ -15,10 +16,10 @@ func linkRollouts(c *change, db *history.History) error {
 	d := c.release
 	for _, service := range d.MovedServices() {
 		open := c.next.Rollouts[service]
-		if open == nil || (d.rollout != nil && d.rollout.ID == open.ID) {
+		if open == nil || slices.ContainsFunc(d.rollouts, func(r rollout.Rollout) bool { return r.ID == open.ID }) {
 			continue
 		}
-		if !d.Changed && checkNoRollout(c.next, service) == nil {
+		if !d.moves(service) && checkNoRollout(c.next, service) == nil {
 			continue // A repeated switch leaves a watch, or a rollback under way, alone.
 		}
 
@@ -29,13 +30,13 @@ func linkRollouts(c *change, db *history.History) error {
 		if interrupted.Phase.Final() {
 			c.setRollout(interrupted.Overtaken(d.Version, d.next.Traffic[service]))
 		} else {
-			d.rollout = &interrupted // The release is its rollback.
+			d.rollouts = append(d.rollouts, interrupted) // The release is its rollback.
 		}
 	}
 
-	if d.rollout != nil {
-		d.Rollout = d.rollout.ID
-		made := d.rollout.Made(d.Version)
+	for _, r := range d.rollouts {
+		d.Rollout = cmp.Or(d.Rollout, r.ID)
+		made := r.Made(d.Version)
 		c.setRollout(made.Locate(d.next.Traffic[made.Service], rollout.Unproven, ""))
 	}
 	return nil

@@ -3,11 +3,13 @@ package control
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/fleet"
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/spec"
 )
 
 // Traffic moves a service's traffic in one step.
@@ -29,27 +31,47 @@ func (t *Traffic) Switch(ctx context.Context, caller api.Grant, p api.Switch) (r
 }
 
 func (t *Traffic) draftSwitch(current *head.Head, caller api.Grant, p api.Switch) (*draft, error) {
-	service, backend, err := resolveTarget(current, caller, p.Target, p.Backend)
-	if err != nil {
-		return nil, err
-	}
-	if problem := checkNoRollout(current, service); problem != nil && !p.Force {
-		problem.Detail += ", and so does a switch with --force"
-		return nil, problem
+	names := []string{p.Service}
+	if strings.Contains(p.Service, ",") {
+		var err error
+		if names, err = current.ResolveList(p.Service); err != nil {
+			return nil, err
+		}
 	}
 
-	state, changed := current.State().Switch(service, backend, current.NextGeneration())
+	state := current.State()
+	var services []string
+	for _, name := range names {
+		service, backend, err := resolveTarget(current, caller, api.Target{Service: name, IfLive: p.IfLive}, p.Backend)
+		if err != nil {
+			return nil, err
+		}
+		if problem := checkNoRollout(current, service); problem != nil && !p.Force {
+			problem.Detail += ", and so does a switch with --force"
+			return nil, problem
+		}
+		state = t.switchIn(state, service, backend, current.NextGeneration())
+		services = append(services, service)
+	}
+
+	d := trafficDraft(current, release.Switch, state, services...)
+	for _, service := range services {
+		addWatch(current, d, service, t.metrics, caller, p.Options)
+	}
+	return d, nil
+}
+
+// switchIn returns a state with one more service switched.
+func (t *Traffic) switchIn(before spec.State, service, backend string, generation uint64) spec.State {
+	state, changed := before.Switch(service, backend, generation)
 
 	// If this switch fails, its rollback must not return to a side that was left before it was proven.
-	leaving := current.Traffic[service]
+	leaving := before.Traffic[service]
 	if changed && leaving.Split == nil && slices.Contains(t.tracker.Unproven(), leaving.MovedIn) {
-		lastGood := current.State().Retreat(service).Traffic[service].Previous
+		lastGood := before.Retreat(service).Traffic[service].Previous
 		state = state.WithFallback(service, lastGood)
 	}
-
-	d := trafficDraft(current, release.Switch, state, service, changed)
-	addWatch(current, d, t.metrics, caller, p.Options)
-	return d, nil
+	return state
 }
 
 // resolveTarget returns the service and the backend that a caller wants traffic on, and checks that it may move that.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"example.com/controlplane/internal/api"
@@ -21,7 +22,7 @@ const (
 )
 
 // trials holds what one call has tried. A trial takes time, so it runs outside the writer's lock:
-// the edit stops with a [trialDue], the trial runs, and the edit starts again on the head of that moment.
+// the edit stops with a [trialsDue], the trial runs, and the edit starts again on the head of that moment.
 type trials struct {
 	fleet   *fleet.Fleet
 	started time.Time
@@ -30,60 +31,76 @@ type trials struct {
 
 type side struct{ service, backend string }
 
-// trialDue is the error with which an edit asks for a trial.
-type trialDue struct {
-	side
+// trialsDue is the error with which an edit asks for trials.
+type trialsDue struct {
+	sides    []side
 	rollback bool
 }
 
-func (due trialDue) Error() string {
-	return due.backend + " of " + due.service + " must be tried first"
-}
+func (trialsDue) Error() string { return "a backend must be tried first" }
 
 // writeAfterTrials runs an edit that answers a call, and the trials that it asks for.
 func (r *releaser) writeAfterTrials(ctx context.Context, req request, edit func(*head.Head, request) (*change, error)) error {
 	req.trials = &trials{fleet: r.fleet, started: time.Now(), done: map[side][]fleet.Tried{}}
 	for {
 		err := r.writer.write(func(current *head.Head) (*change, error) { return edit(current, req) })
-		due, isDue := errors.AsType[trialDue](err)
+		due, isDue := errors.AsType[trialsDue](err)
 		if !isDue {
 			return err
 		}
 
-		tried := r.fleet.Trials.Run(ctx, due.service, due.backend, due.rollback)
+		results := make([]fleet.Tried, len(due.sides))
+		var trying sync.WaitGroup
+		for i, side := range due.sides {
+			trying.Go(func() { results[i] = r.fleet.Trials.Run(ctx, side.service, side.backend, due.rollback) })
+		}
+		trying.Wait()
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		r.log.Info("backend tried", "service", due.service, "backend", due.backend, "actor", req.caller.Name, "result", tried.String())
-		req.trials.done[due.side] = append(req.trials.done[due.side], tried)
+
+		for i, side := range due.sides {
+			r.log.Info("backend tried", "service", side.service, "backend", side.backend, "actor", req.caller.Name, "result", results[i].String())
+			req.trials.done[side] = append(req.trials.done[side], results[i])
+		}
 	}
 }
 
-// check refuses a draft whose target has failed its trial, and otherwise adds the trial to it.
+// check refuses a draft if one of its targets has failed its trial, and otherwise adds the trials to it.
 func (t *trials) check(current *head.Head, d *draft) error {
+	due := trialsDue{rollback: d.Kind == release.Rollback}
 	for _, move := range d.Moves {
 		if !needsTrial(current, d, move) {
 			continue
 		}
-
-		due := trialDue{side{move.Service, move.To}, d.Kind == release.Rollback}
-		earlier := t.done[due.side]
-		if len(earlier) == 0 {
-			return due
-		}
-		tried := earlier[len(earlier)-1]
-		if why := t.fleet.Trials.WhyOutdated(current, tried); why != "" {
-			if len(earlier) < maxTrials && time.Since(t.started) < retryTrialsFor {
-				return due
-			}
-			tried.Gaps = append(tried.Gaps, why+" since")
-		}
-
-		if err := t.judge(current, d, tried); err != nil {
+		target := side{move.Service, move.To}
+		tried, counts := t.last(current, target)
+		if !counts {
+			due.sides = append(due.sides, target)
+		} else if err := t.judge(current, d, tried); err != nil {
 			return err
 		}
 	}
+
+	if len(due.sides) > 0 {
+		return due
+	}
 	return nil
+}
+
+// last returns a side's newest trial, or false if the side must be tried, or tried again.
+func (t *trials) last(current *head.Head, target side) (fleet.Tried, bool) {
+	earlier := t.done[target]
+	if len(earlier) == 0 {
+		return fleet.Tried{}, false
+	}
+	tried := earlier[len(earlier)-1]
+	why := t.fleet.Trials.WhyOutdated(current, tried)
+	if why == "" {
+		return tried, true
+	}
+	tried.Gaps = append(tried.Gaps, why+" since")
+	return tried, len(earlier) >= maxTrials || time.Since(t.started) >= retryTrialsFor
 }
 
 // needsTrial reports whether a move is the first to send users to a backend, and the config asks to try that.

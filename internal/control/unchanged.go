@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"slices"
 
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/release"
@@ -44,6 +45,15 @@ func cameToNothing(r release.Release) bool { return r.Status.Bad() || r.Status =
 // needsNewProof reports whether a request that changes nothing must still make a release.
 // An old failure is no answer to a new call: whatever was broken may have been mended.
 func needsNewProof(current *head.Head, d *draft, established release.Release) bool {
+	if len(d.Moves) > 1 {
+		// Only a release that moved them all speaks for them all.
+		isOthers := func(service string) bool {
+			return current.Traffic[service].JudgedIn() != established.Generation || current.Traffic[service].Bad
+		}
+		if slices.ContainsFunc(d.MovedServices(), isOthers) {
+			return true
+		}
+	}
 	if d.Kind != release.Switch || established.Kind == release.Apply {
 		return established.Status == release.Failed
 	}

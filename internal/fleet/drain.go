@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/head"
@@ -38,39 +39,82 @@ type drainWait struct {
 	unsharedSince *head.Head
 }
 
-// Await waits until some backends of a service may be stopped.
-func (d *Drains) Await(ctx context.Context, service string, p api.AwaitDrain) (api.Drain, error) {
+// Await waits until some backends of a service may be stopped. With several services, between commas, all must be so at once.
+func (d *Drains) Await(ctx context.Context, list string, p api.AwaitDrain) (api.Drain, error) {
 	h := d.head()
-	service, err := h.ResolveSwitchable(service)
+	waits, err := d.newWaits(h, list, p)
 	if err != nil {
 		return api.Drain{}, err
 	}
-	if p.Backends, err = backendsToDrain(h, service, p.Backends); err != nil {
-		return api.Drain{}, err
-	}
-	if err := d.CheckEnabled(h, service); err != nil {
-		return api.Drain{}, err
+	for _, wait := range waits {
+		resume := d.wayBack.pause(h, wait.sides())
+		defer resume()
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, api.TimeoutOrDefault(p.Timeout))
 	defer cancel()
-	wait := &drainWait{Drains: d, AwaitDrain: p, service: service}
-	wait.follow(h)
-	resume := d.wayBack.pause(h, wait.sides())
-	defer resume()
-
 	for {
-		drain, err := wait.check()
+		drain, err := checkAll(waits)
 		if err != nil || drain.Drained {
 			return drain, err
 		}
 		loop.Sleep(ctx, readInterval)
 		if ctx.Err() != nil {
-			problem := api.WaitRanOut.Errorf("%s of %s must not be stopped yet: %s", spec.List(drain.Backends), service, drain.Reason)
+			problem := api.WaitRanOut.Errorf("%s of %s must not be stopped yet: %s", spec.List(drain.Backends), drain.Service, drain.Reason)
 			problem.Drain = &drain
 			return drain, problem
 		}
 	}
+}
+
+func (d *Drains) newWaits(h *head.Head, list string, p api.AwaitDrain) ([]*drainWait, error) {
+	services, err := h.ResolveList(list)
+	if err != nil {
+		return nil, err
+	}
+
+	var waits []*drainWait
+	for _, service := range services {
+		wait := &drainWait{Drains: d, AwaitDrain: p, service: service}
+		if wait.Backends, err = backendsToDrain(h, service, p.Backends); err != nil {
+			return nil, err
+		}
+		if len(waits) > 0 && !slices.Equal(wait.Backends, waits[0].Backends) {
+			return nil, api.Conflict.Errorf("%s has left %s, and %s has left %s; drain them one by one",
+				services[0], spec.List(waits[0].Backends), service, spec.List(wait.Backends))
+		}
+		if err := d.CheckEnabled(h, service); err != nil {
+			return nil, err
+		}
+		wait.follow(h)
+		waits = append(waits, wait)
+	}
+	return waits, nil
+}
+
+// checkAll returns the first drain that is not complete, or else one for all the services.
+func checkAll(waits []*drainWait) (api.Drain, error) {
+	var all api.Drain
+	var services []string
+	var incomplete []api.Drain
+	for _, wait := range waits { // Each is checked, which keeps its backends measured.
+		drain, err := wait.check()
+		if err != nil {
+			return drain, err
+		}
+		if !drain.Drained {
+			incomplete = append(incomplete, drain)
+		}
+		drain.Proxies = max(drain.Proxies, all.Proxies)
+		all = drain
+		services = append(services, wait.service)
+	}
+
+	if len(incomplete) > 0 {
+		return incomplete[0], nil
+	}
+	all.Service = strings.Join(services, ",")
+	return all, nil
 }
 
 func backendsToDrain(h *head.Head, service string, names []string) ([]string, error) {

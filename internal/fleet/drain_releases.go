@@ -12,11 +12,17 @@ import (
 // It goes by what is stored, where a failure shows only together with its recovery.
 func (w *drainWait) whyNeeded(of side) string {
 	h := w.head
+	traffic := h.Traffic[of.service]
 	if r := h.Rollouts[of.service]; r != nil && r.Phase.Underway() && r.From == of.backend {
 		return fmt.Sprintf(`the %s of %s is not over, and may yet roll back to it; "controlplane rollout promote" ends that`, r.Kind, r.Backend)
 	}
+	for _, other := range spec.Names(h.Rollouts) {
+		movedTogether := other != of.service && h.Traffic[other].MovedIn == traffic.MovedIn
+		if movedTogether && h.Rollouts[other].Phase.Underway() && traffic.Previous[of.backend] > 0 {
+			return fmt.Sprintf("the watch of %s is not over, and may yet roll back all that %s moved", other, release.Version(traffic.MovedIn))
+		}
+	}
 
-	traffic := h.Traffic[of.service]
 	if traffic.MovedIn == 0 {
 		return ""
 	}

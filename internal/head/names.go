@@ -2,6 +2,7 @@ package head
 
 import (
 	"slices"
+	"strings"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/spec"
@@ -47,6 +48,33 @@ func (h *Head) ResolveSwitchable(name string) (string, error) {
 		return "", api.Conflict.Errorf("%s", why)
 	}
 	return name, nil
+}
+
+// MaxMoves is how many services one release can move.
+const MaxMoves = 20
+
+// ResolveList is [Head.ResolveSwitchable] for one name, or for several between commas. It keeps their order, and drops repeats.
+func (h *Head) ResolveList(list string) ([]string, error) {
+	names := strings.Split(list, ",")
+	if len(names) > MaxMoves {
+		return nil, api.BadRequest.Errorf("the limit is %d services at once", MaxMoves)
+	}
+
+	var services []string
+	for _, name := range names {
+		name = strings.TrimSpace(name)
+		if name == "" && len(names) > 1 {
+			return nil, api.BadRequest.Errorf("the list of services %.200q has an empty name; write it like web,api", list)
+		}
+		service, err := h.ResolveSwitchable(name)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(services, service) {
+			services = append(services, service)
+		}
+	}
+	return services, nil
 }
 
 // WhyNotSwitchable says why a service's traffic cannot move, or returns "".

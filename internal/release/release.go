@@ -61,6 +61,22 @@ func (r *Release) SetMoves(moves ...Move) {
 	}
 }
 
+// DescribeMoves says where the release puts the traffic, like "web, api on green". It is empty for an apply.
+func (r Release) DescribeMoves() string {
+	var text strings.Builder
+	for i, move := range r.Moves {
+		text.WriteString(move.Service)
+		isLast := i == len(r.Moves)-1
+		if isLast || r.Moves[i+1].To != move.To {
+			text.WriteString(" on " + move.To)
+		}
+		if !isLast {
+			text.WriteString(", ")
+		}
+	}
+	return text.String()
+}
+
 // MovedServices names the services whose traffic the release sets.
 func (r *Release) MovedServices() []string {
 	var services []string

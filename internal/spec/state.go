@@ -100,6 +100,18 @@ func (s State) Rollback(service string, generation uint64) (State, bool) {
 	return s.withTraffic(service, Traffic{Weights: traffic.Previous, MovedIn: generation, Undid: traffic.MovedIn, Bad: staysBad}), true
 }
 
+// MovedTogether returns the services, in order, whose last real traffic change was made in a generation, and can be undone.
+func (s State) MovedTogether(generation uint64) []string {
+	var services []string
+	for name, traffic := range s.Traffic {
+		if traffic.MovedIn == generation && traffic.Previous != nil {
+			services = append(services, name)
+		}
+	}
+	slices.Sort(services)
+	return services
+}
+
 // WithFallback sets a service's [Traffic.Fallback].
 func (s State) WithFallback(service string, weights Weights) State {
 	traffic := s.Traffic[service]

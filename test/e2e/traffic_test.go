@@ -181,17 +181,17 @@ func (s *site) awaitAnswers(names ...string) {
 
 // load keeps four visitors busy. The function that it returns stops them, and
 // checks that no request failed and that each kept its one connection.
-func (s *site) load(target string, config *tls.Config) (check func()) {
+func (s *site) load(target string, config *tls.Config, headers ...string) (check func()) {
 	ctx, stop := context.WithCancel(s.t.Context())
 	var workers sync.WaitGroup
 	var requests, dials atomic.Int32
 	var failures sync.Map
 	for range 4 {
 		v := s.visitor(config)
-		require.NotContains(s.t, v.visit(target), "error")
+		require.NotContains(s.t, v.visit(target, headers...), "error")
 		workers.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
-				if got := v.visit(target); strings.HasPrefix(got, "error") {
+				if got := v.visit(target, headers...); strings.HasPrefix(got, "error") {
 					failures.Store(got, true)
 				}
 				requests.Add(1)
