@@ -25,23 +25,16 @@ import (
 
 func validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "validate [FILE]",
+		Use:     "validate",
 		Short:   "Check a config, with no server",
 		GroupID: cli.Config,
-		Args:    cobra.MaximumNArgs(1),
 	}
-	name := cli.FileFlag(cmd)
+	name := cli.FileArgument(cmd)
 	dir := cmd.Flags().String("certs", "", "the `DIR` that the config's relative paths start from (default: the file's)")
 	skipCerts := cmd.Flags().Bool("skip-certs", false, "do not read certificates and keys, as where only the server has them")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			if cmd.Flags().Changed("file") {
-				return api.BadRequest.Errorf("name the file once: as the argument, or with -f")
-			}
-			*name = args[0]
-		}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		file, err := cli.ReadFile(*name)
 		if err != nil {
 			return err

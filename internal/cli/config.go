@@ -25,6 +25,22 @@ func FileFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().StringP("file", "f", "controlplane.yaml", "the config `FILE`; - is the standard input or output")
 }
 
+// FileArgument is [FileFlag] for a command that reads the file. Such a command also takes the name as its argument.
+func FileArgument(cmd *cobra.Command) *string {
+	name := FileFlag(cmd)
+	cmd.Use += " [FILE]"
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 1 || (len(args) == 1 && cmd.Flags().Changed("file")) {
+			return errors.New("name one file: as the argument, or with -f")
+		}
+		if len(args) == 1 {
+			*name = args[0]
+		}
+		return nil
+	}
+	return name
+}
+
 // ReadFile reads a config file, or as much as shows that it is too large.
 func ReadFile(name string) (api.File, error) {
 	file := os.Stdin
@@ -111,9 +127,8 @@ func diffCommand() *cobra.Command {
 		Use:     "diff",
 		Short:   "Say what applying a config would change",
 		GroupID: Config,
-		Args:    cobra.NoArgs,
 	}
-	name := FileFlag(cmd)
+	name := FileArgument(cmd)
 
 	return remote(cmd, func(s session) error {
 		file, err := ReadFile(*name)
@@ -146,11 +161,10 @@ func applyCommand() *cobra.Command {
 		Use:     "apply",
 		Short:   "Apply a config, and wait for the proof",
 		GroupID: Config,
-		Args:    cobra.NoArgs,
 		Long: `Apply a config, and wait for the proof. An apply never moves traffic between
 backends. Unchanged content makes no release. "rollback --of" undoes it.`,
 	}
-	name := FileFlag(cmd)
+	name := FileArgument(cmd)
 	cmd.Flags().BoolVar(&p.Prune, "prune", false, "allow the removal of services and listeners")
 	publish := publishing(cmd, func(s session, options api.Options) (release.Release, error) {
 		p.Options = options

@@ -37,6 +37,9 @@ func Explain(state spec.State, p api.Route) (api.Routing, error) {
 	if host, isNamed := headers["host"]; isNamed {
 		target.Host = host
 	}
+	if target.Scheme == "https" && len(listener.TLS) == 0 { // A balancer has ended TLS.
+		headers["x-forwarded-proto"] = cmp.Or(headers["x-forwarded-proto"], "https")
+	}
 
 	request := spec.NewRequest(listener, method, target.Hostname(), rawTarget(p.URL), headers)
 	routing := api.Routing{Listener: listener.Name, Path: request.Path}
@@ -100,11 +103,16 @@ func chooseListener(config *spec.Config, target *url.URL, p api.Route) (spec.Lis
 	if i := slices.IndexFunc(listeners, hasScheme); i >= 0 {
 		return listeners[i], fmt.Sprintf("no %s listener has the port %s, so this is the first that speaks %[1]s", target.Scheme, port), nil
 	}
+	if i := slices.IndexFunc(listeners, func(l spec.Listener) bool { return l.TrustedHops > 0 || l.ProxyProtocol }); i >= 0 && overTLS {
+		return listeners[i], "no listener has tls, so this is the first behind a balancer", nil
+	}
 	return spec.Listener{}, "", api.BadRequest.Errorf("no listener speaks %s; change the URL's scheme, or name a listener: %s", target.Scheme, spec.List(names))
 }
 
 func follow(routing *api.Routing, state spec.State, listener spec.Listener, group string, request spec.Request) {
-	if listener.RedirectToHTTPS {
+	scheme := strings.ToLower(request.Headers["x-forwarded-proto"])
+	cameOverTLS := listener.ServesForwardedHTTPS() && (strings.HasPrefix(scheme, "https") || strings.HasPrefix(scheme, "wss"))
+	if listener.RedirectToHTTPS && !cameOverTLS {
 		routing.Outcome = api.RedirectedToTLS
 		return
 	}

@@ -16,6 +16,7 @@ const site = `
 listeners:
   - {name: http, address: ":8080", redirect_to_https: true}
   - {name: https, address: ":8443", tls: [{hosts: ["*.test"], cert: c, key: k}]}
+  - {name: balanced, address: ":8081", redirect_to_https: true, edge: true, trusted_hops: 1}
   - {name: inner, address: ":9000", groups: [office]}
 services:
   shop:
@@ -47,6 +48,11 @@ func TestARequestIsFollowedFromItsListener(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, fmt.Sprint(got.Listener, " ", got.Outcome, " ", got.Backends, " ", len(got.Notes)), url)
 	}
+
+	balanced := api.Route{URL: "https://shop.test/shop", Listener: "balanced"}
+	got, err := routing.Explain(state, balanced)
+	require.NoError(t, err)
+	assert.Equal(t, api.ToBackend, got.Outcome, "the balancer has ended TLS")
 
 	for message, p := range map[string]api.Route{
 		"is not a URL":         {URL: "/shop"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -130,7 +131,22 @@ func (p Probe) Judge(response *http.Response) Reply {
 
 func (p Probe) fault(response *http.Response) string {
 	if details := response.Header.Get(spec.DetailsHeader); details != "via_upstream" {
-		return fmt.Sprintf("Envoy itself answered %d (%.200s)", response.StatusCode, details)
+		status := strconv.Itoa(response.StatusCode)
+		if code := response.Header.Get("Grpc-Status"); code != "" {
+			status = fmt.Sprintf("the gRPC status %.10s", code)
+		}
+		return fmt.Sprintf("Envoy itself answered %s (%.200s)", status, plainDetails(details))
 	}
 	return wholeReplyFault(p.Service, response)
+}
+
+// plainDetails puts the usual causes of Envoy's own replies into words, and leaves the others as Envoy names them.
+func plainDetails(details string) string {
+	switch {
+	case strings.Contains(details, "Connection_refused"):
+		return "the connection was refused"
+	case details == "response_timeout":
+		return "response_timeout: the backend gave no reply in time"
+	}
+	return details
 }

@@ -243,6 +243,9 @@ func TestAServiceWithOneBackendOrNoneHasNothingToSwitch(t *testing.T) {
 	assert.Regexp(t, `apex +- +- +- +no: there is nothing to switch`, s.run(0, "status"))
 	assert.NotContains(t, s.viewer().open("/ui/"), "Switch to main")
 	s.run(0, "doctor")
+	s.run(0, "validate controlplane.yaml")
+	s.run(2, "validate controlplane.yaml -f controlplane.yaml")
+	assert.Contains(t, s.run(0, "diff controlplane.yaml"), "No change")
 	s.run(0, "switch green") // The only service that can be meant.
 
 	// The one backend is renamed, and then gets a second.
