@@ -148,6 +148,10 @@ func (b *builder) resources(group string, previous *View) map[Type][]Resource {
 			items[SDS] = b.appendSecret(items[SDS], upstreamCertName(name), spec.Files{Cert: tls.Cert, Key: tls.Key})
 		}
 	}
+
+	for name, checker := range b.checkersOn(listeners...) {
+		items[CDS] = append(items[CDS], b.memoized(CDS, name, func() Resource { return b.checkerCluster(name, checker) }))
+	}
 	return items
 }
 

@@ -21,14 +21,18 @@ func edsCluster(service spec.Service, backend spec.Backend) *clusterv3.Cluster {
 		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_EDS},
 		EdsClusterConfig:     &clusterv3.Cluster_EdsClusterConfig{EdsConfig: adsSource()},
 		LbPolicy:             lbPolicies[service.Balance],
-		CircuitBreakers: &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{
-			MaxConnections:     wrapperspb.UInt32(spec.Unlimited),
-			MaxPendingRequests: wrapperspb.UInt32(spec.Unlimited),
-			MaxRequests:        wrapperspb.UInt32(spec.Unlimited),
-			MaxRetries:         wrapperspb.UInt32(spec.Unlimited),
-			TrackRemaining:     true, // The only metric that shows a request that waits to retry.
-		}}},
+		CircuitBreakers:      noCircuitBreakers(),
 	}
+}
+
+func noCircuitBreakers() *clusterv3.CircuitBreakers {
+	return &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{
+		MaxConnections:     wrapperspb.UInt32(spec.Unlimited),
+		MaxPendingRequests: wrapperspb.UInt32(spec.Unlimited),
+		MaxRequests:        wrapperspb.UInt32(spec.Unlimited),
+		MaxRetries:         wrapperspb.UInt32(spec.Unlimited),
+		TrackRemaining:     true, // The only metric that shows a request that waits to retry.
+	}}}
 }
 
 func (b *builder) cluster(name string, backend spec.Backend) Resource {

@@ -59,10 +59,10 @@ func (b *builder) listenerFilter(name string, config message) *listenerv3.Listen
 
 // filterChains returns a chain for each certificate, or one plain chain.
 func (b *builder) filterChains(l spec.Listener, field string) []*listenerv3.FilterChain {
-	filters := []*listenerv3.Filter{{
+	filters := append(b.markConnections(l), &listenerv3.Filter{
 		Name:       wellknown.HTTPConnectionManager,
 		ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: b.pack(b.connectionManager(l, field))},
-	}}
+	})
 	if len(l.TLS) == 0 {
 		return []*listenerv3.FilterChain{{Filters: filters}}
 	}

@@ -18,13 +18,23 @@ type policy struct {
 	used func(*spec.Rule) bool
 	// filters returns the HTTP filters that the policy needs, if any. They depend on no service, and are off until a route switches them on.
 	filters func(*builder) []*hcmv3.HttpFilter
+	// guards is true for an access rule.
+	guards bool
+	// shared, if set, returns a filter's name and one config for the given rules, which are all on a listener that use the policy.
+	shared func(spec.Listener, []*spec.Rule) (string, message)
 	// apply edits a route of a rule for which the policy is in force.
 	apply func(*builder, *ruleRoute)
 }
 
 // policies returns all of them, in the order in which their filters see a request.
 func policies() []policy {
-	return []policy{}
+	return []policy{
+		allowPolicy(),
+		rateLimitPolicy(),
+		basicAuthPolicy(),
+		forwardAuthPolicy(),
+		checkerHeadersPolicy(),
+	}
 }
 
 // ruleRoute is one of Envoy's routes for a rule, while it is being built.
@@ -64,14 +74,14 @@ func (b *builder) applyPolicies(route *ruleRoute) {
 func (b *builder) policyFilters(l spec.Listener) []*hcmv3.HttpFilter {
 	var rules []*spec.Rule
 	if !l.IsEdge() {
-		for _, host := range b.ruleTable(l) {
-			rules = append(rules, host.Rules...)
-		}
+		rules = b.rulesOn(l)
 	}
+	hasAccessFilters := b.hasAccessFilters(l)
 
 	var filters []*hcmv3.HttpFilter
 	for _, p := range policies() {
-		if p.filters != nil && (l.IsEdge() || slices.ContainsFunc(rules, p.used)) {
+		isNeeded := l.IsEdge() || (p.guards && hasAccessFilters) || slices.ContainsFunc(rules, p.used)
+		if p.filters != nil && isNeeded {
 			filters = append(filters, p.filters(b)...)
 		}
 	}

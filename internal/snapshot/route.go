@@ -25,7 +25,7 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 		resource.Services = slices.DeleteFunc(slices.Clone(b.services), func(name string) bool { return !b.config.Services[name].On(l) })
 		probed := b.probedOn(l, resource.Services)
 		table.VirtualHosts = b.virtualHosts(l, probed, group)
-		resource.Uses = b.clustersOf(table, resource.Services)
+		resource.Uses = append(b.clustersOf(table, resource.Services), spec.Names(b.checkersOn(l))...)
 		if len(probed) > 0 {
 			guardProbeHeaders(table)
 		}
@@ -33,10 +33,11 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 	if l.RedirectToHTTPS {
 		redirectToHTTPS(table, l, siblings)
 	}
+	b.addSharedConfigs(table, l)
 
 	resource.Stamp = b.stamp(table, &table.Metadata)
 	if !l.OnlyRedirects() {
-		table.VirtualHosts = append(table.VirtualHosts, b.pingHost(resource.Stamp))
+		table.VirtualHosts = append(table.VirtualHosts, b.switchOffShared(table, b.pingHost(resource.Stamp)))
 	}
 	resource.Encoded = b.encode(table)
 	b.tables[key] = resource
@@ -64,7 +65,7 @@ func (b *builder) virtualHosts(l spec.Listener, probed map[spec.RuleID]probeUse,
 			}
 			host.Routes = append(host.Routes, built[rule]...)
 
-			if raw := b.config.Services[rule.Service].Envoy.VirtualHost; raw != nil && !merged[rule.Service] {
+			if raw := b.config.Services[rule.Service].Envoy.VirtualHost; raw != nil && !merged[rule.Service] && rule.Refusal == nil {
 				merged[rule.Service] = true
 				b.mergeRaw(host, raw, "services."+rule.Service+".envoy.virtual_host")
 			}

@@ -22,8 +22,19 @@ type ruleRoutes struct {
 
 func (r ruleRoutes) service() spec.Service { return r.config.Services[r.rule.Service] }
 
-// all returns the routes in order: the preview's, the probes' and the users'.
+// all returns the rule's routes.
 func (r ruleRoutes) all(probes probeUse, group string) []*routev3.Route {
+	switch {
+	case r.rule.Refusal != nil:
+		return []*routev3.Route{r.refusalRoute()}
+	case r.rule.Guarded():
+		return r.onMarkedConnections(r.serving(probes, group))
+	}
+	return r.serving(probes, group)
+}
+
+// serving returns the routes that serve the rule's requests, in order: the preview's, the probes' and the users'.
+func (r ruleRoutes) serving(probes probeUse, group string) []*routev3.Route {
 	idle := r.idleWeights(r.rule.Service)
 	if r.rule.Preview {
 		return []*routev3.Route{r.route(idle)}

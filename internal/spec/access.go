@@ -1,6 +1,10 @@
 package spec
 
-import "slices"
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
 
 // accessKey is one of the policies that keep clients out. No rule may lose one by accident.
 type accessKey struct {
@@ -49,6 +53,13 @@ func (p *Policies) Guarded() bool {
 	return slices.ContainsFunc(accessKeys, func(key accessKey) bool { return key.guards(p) })
 }
 
+// hasAccessOf reports whether the rule has each access rule that guards another.
+func (r *Rule) hasAccessOf(other *Rule) bool {
+	return !slices.ContainsFunc(accessKeys, func(key accessKey) bool {
+		return key.guards(&other.Policies) && !reflect.DeepEqual(key.value(&r.Policies), key.value(&other.Policies))
+	})
+}
+
 // inheritAccessRules gives a rule that lies within a guarded route that route's access rules, unless the rule's own route sets them.
 // The rules are those of one service, in order.
 func inheritAccessRules(rules []*Rule) {
@@ -93,11 +104,15 @@ func (c *Config) checkAccessKept(host *HostRules, first, guard int, problems *Pr
 			continue
 		}
 
-		const format = "%s may take requests from %s of %s, and so get round its %s; set %[4]s here too, or opt out with %[4]s: %s"
+		remedy := fmt.Sprintf("set %s here too, or opt out with %[1]s: %s", key.name, key.optOut)
+		if rule.Route == OwnMatch && !isOtherService { // Here the key is only the default for the service's routes.
+			remedy = fmt.Sprintf("move that match to a route that sets %s, or opts out with %[1]s: %s", key.name, key.optOut)
+		}
 		report := problems.Addf
 		if isOtherService && rule.Match.Regex == "" && !rule.Match.hasConditions() {
 			report = problems.Warnf // A path of its own is the usual way to set a service apart.
 		}
-		report(rule.Field(), format, rule.Match, guarded.Match, guarded.Field(), key.name, key.optOut)
+		report(rule.Field(), "%s may take requests from %s of %s, and so get round its %s; %s",
+			rule.Match, guarded.Match, guarded.Field(), key.name, remedy)
 	}
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"math"
@@ -130,12 +131,21 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, field string
 	for _, e := range d.entries(node, field, depth, strings.ToLower) {
 		if i := slices.Index(keys, e.name); i >= 0 {
 			d.decode(e.value, into.FieldByIndex(places[i]), child(field, e.name), depth+1)
+			d.refuseBlankAccessRule(e, child(field, e.name))
 			continue
 		}
 		forAnchorsOrEditors := strings.HasPrefix(e.name, "x-") || e.name == "$schema"
 		if field != "" || !forAnchorsOrEditors {
 			d.failf(e.key, child(field, e.name), "unknown key; %s", Suggest(e.name, keys))
 		}
+	}
+}
+
+// refuseBlankAccessRule keeps a list whose last entry was deleted from opening a route to everyone.
+func (d *decoder) refuseBlankAccessRule(e entry, field string) {
+	i := slices.IndexFunc(accessKeys, func(key accessKey) bool { return key.name == e.name })
+	if i >= 0 && isNull(cmp.Or(e.value.Alias, e.value)) {
+		d.failf(e.key, field, "has no value; give it one, remove the key, or write %s: %s", e.name, accessKeys[i].optOut)
 	}
 }
 

@@ -24,7 +24,8 @@ type FileRules struct {
 const MaxPageSize = 256 << 10
 
 var fileRules = map[FileKind]FileRules{
-	PageFile: {MaxSize: MaxPageSize},
+	PageFile:     {MaxSize: MaxPageSize},
+	PasswordFile: {MaxSize: maxPasswordFileSize, Check: cleanPasswords},
 }
 
 // Rules returns the rules for files of the kind.
@@ -45,6 +46,9 @@ func (p Policies) plainFiles(field string) []Secret {
 	}
 	if p.ErrorPage != nil {
 		add(PageFile, "error_page", *p.ErrorPage)
+	}
+	if p.BasicAuth != nil {
+		add(PasswordFile, "basic_auth.file", p.BasicAuth.File)
 	}
 	return files
 }

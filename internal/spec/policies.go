@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"strings"
 )
 
 // Policies stand on a service or on a route. Nil means that a key is not set.
@@ -98,12 +97,12 @@ func dropIfEqual[T comparable](policy **T, off T) {
 
 // normalize gives each value one spelling.
 func (p *Policies) normalize() {
-	replaceEach(p.Allow, strings.ToLower)
-	replaceEach(p.Deny, strings.ToLower)
+	p.normalizeAccess()
 }
 
 // policies checks the keys that one service or route sets.
 func (v *validator) policies(field string, p Policies) {
+	v.access(field, p)
 	if p.dropSwitchedOff(); p.Redirect != nil && p.Respond != nil {
 		v.Addf(field+".respond", "cannot go with redirect: a request gets one answer")
 	}

@@ -48,11 +48,15 @@ var (
 	repeatedSlashes = regexp.MustCompile(`//+`)
 	escapedByte     = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 	unreserved      = regexp.MustCompile(`^[A-Za-z0-9._~-]$`)
+	dotParameters = regexp.MustCompile(`(/\.\.?);[^/]*`)
+	needsEscape = regexp.MustCompile("[\"<>^`{|}]|[^[:ascii:]]")
 )
 
-// normalPath does what Envoy's normalize_path does: it decodes the characters that need no escape,
-// reads a backslash as a slash, and resolves the segments "." and "..".
+// normalPath does what Envoy's normalize_path does: it decodes the characters that need no escape and escapes those that do,
+// reads a backslash as a slash, and resolves the segments "." and "..". Envoy 1.40 resolves "..;x" too, and 1.36 does not.
 func normalPath(path string) string {
+	path = dotParameters.ReplaceAllString(path, "$1")
+	path = needsEscape.ReplaceAllStringFunc(path, url.QueryEscape)
 	path = escapedByte.ReplaceAllStringFunc(path, func(escaped string) string {
 		if char, _ := url.PathUnescape(escaped); unreserved.MatchString(char) {
 			return char

@@ -17,9 +17,14 @@ type Rule struct {
 	Policies
 	// Preview is true for a rule on the service's preview host, which leads to the idle backend.
 	Preview bool
+	// CheckerHeaders are those that forward_auth copies anywhere in the service. No client may send them to its backends.
+	CheckerHeaders []string
+	// Refusal is nil for a rule that the config writes.
+	Refusal *Refusal
 
-	own   *Policies // What the route sets itself, or for the service's own match what the service sets.
-	regex func() *regexp.Regexp
+	own     *Policies // What the route sets itself, or for the service's own match what the service sets.
+	regex   func() *regexp.Regexp
+	targets []func() *regexp.Regexp // The refusal's, compiled.
 }
 
 // RuleID names a rule by its place in the config.
@@ -76,7 +81,9 @@ func (c *Config) Rules(name string) []*Rule {
 	slices.SortStableFunc(rules, compareRules)
 
 	inheritAccessRules(rules)
+	checkerHeaders := service.checkerHeaders()
 	for _, rule := range rules {
+		rule.CheckerHeaders = checkerHeaders
 		rule.dropSwitchedOff()
 	}
 	return rules
@@ -112,6 +119,11 @@ func (r *Rule) matchesPath(path string) bool {
 
 // Matches reports whether the rule takes a request, if no other rule comes first.
 func (r *Rule) Matches(request Request) bool {
+	for _, target := range r.targets {
+		if !target().MatchString(request.Target()) {
+			return false
+		}
+	}
 	methods := r.Match.Methods
 	methodMatches := len(methods) == 0 || slices.Contains(methods, request.Method)
 	return methodMatches && hasAll(request.Headers, r.Match.Headers) && hasAll(request.Query, r.Match.Query) && r.matchesPath(request.Path)

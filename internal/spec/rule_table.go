@@ -17,8 +17,20 @@ type HostRules struct {
 	regexes []int
 }
 
-// RuleTable returns the rules of the services that a listener serves.
+// RuleTable returns the rules of a listener as Envoy gets them: those that the config writes, and each [Refusal] that they need.
 func (c *Config) RuleTable(l Listener) RuleTable {
+	table := c.writtenRules(l)
+	for _, host := range table {
+		if all := withRefusals(host.Rules); len(all) > len(host.Rules) {
+			host.Rules = all
+			host.index()
+		}
+	}
+	return table
+}
+
+// writtenRules returns the rules of the services that a listener serves.
+func (c *Config) writtenRules(l Listener) RuleTable {
 	table := RuleTable{}
 	add := func(host string, rules ...*Rule) {
 		if table[host] == nil {

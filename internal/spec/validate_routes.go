@@ -33,6 +33,9 @@ func (v *validator) matching(field string, s Service) {
 	if s.Envoy.Route["match"] != nil && len(s.Match)+len(s.Routes) > 0 {
 		v.Addf(field+".envoy.route.match", "cannot go with match or routes")
 	}
+	if s.Envoy.Route["match"] != nil && s.Guarded() {
+		v.Addf(field+".envoy.route.match", "cannot go with an access rule, which must know the paths that it guards; use match")
+	}
 	if s.ruleCount() > maxRulesPerService {
 		v.Addf(field, "has more than the limit of %d matches", maxRulesPerService)
 		return
@@ -161,7 +164,7 @@ func (v *validator) conditions(field string, m Match) {
 func (c *Config) ruleProblems() Problems {
 	var problems Problems
 	for _, l := range c.Listeners {
-		table := c.RuleTable(l)
+		table := c.writtenRules(l)
 		for _, name := range Names(table) {
 			host := table[name]
 			for i := 0; i < len(host.Rules) && len(problems) <= maxProblems; i++ {

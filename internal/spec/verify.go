@@ -127,13 +127,16 @@ func (c *Config) TakerOfProbe(table RuleTable, service string, l Listener) *Rule
 
 func (c *Config) taker(table RuleTable, request Request, meantFor string) *Rule {
 	taker := table.findFunc(request, func(rule *Rule) bool { return !c.hasRawMatch(rule.Service) && rule.Matches(request) })
+	if taker != nil && taker.Refusal != nil {
+		return nil
+	}
 	host, found := table.HostFor(request.Host)
 	if !found || !c.hasRawMatch(meantFor) {
 		return taker
 	}
 
 	for _, rule := range table[host].Rules {
-		if rule == taker || rule.Service == meantFor {
+		if rule == taker || (rule.Service == meantFor && rule.Refusal == nil) {
 			return rule
 		}
 	}

@@ -70,7 +70,7 @@ func shadowWarnings(c *Config) []string {
 
 	var warnings []string
 	for _, l := range c.Listeners {
-		table := c.RuleTable(l)
+		table := c.writtenRules(l)
 		for host, own := range table {
 			hidden := firstHidden(table[nearestWildcard(host, table)], own)
 			if hidden == nil {

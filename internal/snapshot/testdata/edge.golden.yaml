@@ -83,6 +83,15 @@ lds of *:
         port_value: 80
     filter_chains:
       - filters:
+          - name: controlplane.access
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.network.set_filter_state.v3.Config
+              on_new_connection:
+                - object_key: controlplane.access
+                  factory_key: envoy.string
+                  format_string:
+                    text_format_source:
+                      inline_string: on
           - name: envoy.filters.network.http_connection_manager
             typed_config:
               '@type': type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
@@ -94,6 +103,27 @@ lds of *:
                   resource_api_version: V3
                 route_config_name: http_routes
               http_filters:
+                - name: controlplane.allow
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
+                  disabled: true
+                - name: controlplane.rate_limit
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.local_ratelimit.v3.LocalRateLimit
+                    stat_prefix: rate_limit
+                  disabled: true
+                - name: controlplane.basic_auth
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.basic_auth.v3.BasicAuth
+                    users:
+                      inline_string: |
+                        #
+                  disabled: true
+                - name: controlplane.forward_auth
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+                    clear_route_cache: false
+                  disabled: true
                 - name: envoy.filters.http.grpc_stats
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.grpc_stats.v3.FilterConfig
@@ -136,7 +166,7 @@ lds of *:
         metadata:
           filter_metadata:
             controlplane:
-              digest: 86c95dc12fce8f70
+              digest: 1fc46a2b5f8f0b9f
     per_connection_buffer_limit_bytes: 32768
     metadata:
       filter_metadata:
@@ -154,6 +184,15 @@ lds of *:
     filter_chains:
       - filter_chain_match: {}
         filters:
+          - name: controlplane.access
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.network.set_filter_state.v3.Config
+              on_new_connection:
+                - object_key: controlplane.access
+                  factory_key: envoy.string
+                  format_string:
+                    text_format_source:
+                      inline_string: on
           - name: envoy.filters.network.http_connection_manager
             typed_config:
               '@type': type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
@@ -165,6 +204,27 @@ lds of *:
                   resource_api_version: V3
                 route_config_name: https_routes
               http_filters:
+                - name: controlplane.allow
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
+                  disabled: true
+                - name: controlplane.rate_limit
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.local_ratelimit.v3.LocalRateLimit
+                    stat_prefix: rate_limit
+                  disabled: true
+                - name: controlplane.basic_auth
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.basic_auth.v3.BasicAuth
+                    users:
+                      inline_string: |
+                        #
+                  disabled: true
+                - name: controlplane.forward_auth
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+                    clear_route_cache: false
+                  disabled: true
                 - name: envoy.filters.http.grpc_stats
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.grpc_stats.v3.FilterConfig
@@ -206,7 +266,7 @@ lds of *:
         metadata:
           filter_metadata:
             controlplane:
-              digest: 6335c5874f90d9a3
+              digest: 8224ed94cf6db4a7
         transport_socket:
           name: envoy.transport_sockets.tls
           typed_config:
