@@ -46,11 +46,13 @@ func (v verdict) expect(kept bool, promise, format string, args ...any) {
 
 // ledger is the stored history at the end.
 type ledger struct {
+	releases []release.Release // Oldest first.
 	byReason map[string]release.Release
-	live     map[uint64]string // By generation.
+	live     map[uint64]string // Of "book", by generation.
 }
 
-func (h *history) check(c *cluster) {
+func (w *world) check() {
+	h, c := w.history, w.cluster
 	v := verdict{c.t, h.seed, map[string]bool{}}
 	stored := v.readLedger(c)
 	v.expect(len(h.lost) == 0, noLostRequest, "%d failed, such as %q", len(h.lost), h.lost[:min(3, len(h.lost))])
@@ -59,6 +61,7 @@ func (h *history) check(c *cluster) {
 	v.expect(found == "", neverEmpty, "%s", found)
 	responses := v.checkWire(&h.wire, stored)
 	counts := v.checkCalls(h.calls, stored)
+	v.checkClaims(w.truth, &w.said, h.calls, stored)
 	c.t.Logf("%d releases, %d requests, %d responses on the wire, %d endpoint lists; calls: %d answered, %d stale, %d refused, %d unknown",
 		len(stored.live), h.requests.Load(), responses, lists, counts[made], counts[stale], counts[refused], counts[unknown])
 	require.NotContains(c.t, []int{lists, responses, counts[made], int(h.requests.Load())}, 0, "there was nothing to check")
@@ -78,13 +81,14 @@ func (v verdict) readLedger(c *cluster) ledger {
 			query = "/releases?limit=1000&next=" + page.Next
 		}
 	}
-	stored, live := ledger{map[string]release.Release{}, map[uint64]string{}}, "blue"
+	stored, live := ledger{byReason: map[string]release.Release{}, live: map[uint64]string{}}, "blue"
 	for i := range all {
 		r := all[len(all)-1-i]
 		earlier, twice := stored.byReason[r.Reason]
 		v.expect(r.Generation == uint64(i+1), noOverwrite, "the history has a gap before %s", r.Version)
 		v.expect(!twice, noOverwrite, "one idempotency key made both %s and %s", earlier.Version, r.Version)
-		if r.Kind == release.Switch {
+		stored.releases = append(stored.releases, r)
+		if r.Kind == release.Switch && r.Service == "book" {
 			live = r.Backend
 		}
 		stored.byReason[r.Reason], stored.live[r.Generation] = r, live
@@ -145,6 +149,9 @@ func (v verdict) checkCalls(calls []call, stored ledger) map[outcome]int {
 			c.outcome, c.generation, end = made, r.Generation, math.MaxInt64
 		default:
 			v.expect(!happened, evidence, "%s was told that nothing changed, and made %s", c.reason, r.Version)
+		}
+		if c.shop {
+			c.backend = "" // It takes a generation, and leaves "book" alone.
 		}
 		if c.outcome == made || c.outcome == stale {
 			operations = append(operations, porcupine.Operation{Input: c, Call: c.start.Sub(calls[0].start).Nanoseconds(), Return: end})

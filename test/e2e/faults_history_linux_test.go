@@ -32,6 +32,7 @@ type history struct {
 // order is a switch, an apply (no backend) or a read.
 type order struct {
 	read         bool
+	shop         bool // The switch is of "shop", and not of "book".
 	backend      string
 	ifGeneration uint64
 	query        string
@@ -56,9 +57,14 @@ const (
 )
 
 // timed returns the site with a client that gives up on a server that hangs.
-func timed(s *site) *site {
+func timed(s *site) *site { return withTimeout(s, 3*time.Second) }
+
+// shopTimeout outlasts a trial through a proxy that hangs, and the operator's wait for a drain.
+const shopTimeout = 10 * time.Second
+
+func withTimeout(s *site, timeout time.Duration) *site {
 	s = new(*s)
-	s.client = &http.Client{Transport: s.client.Transport, Timeout: 3 * time.Second}
+	s.client = &http.Client{Transport: s.client.Transport, Timeout: timeout}
 	return s
 }
 
@@ -67,6 +73,11 @@ func (h *history) release(s *site, o order, further ...*site) (a answer) {
 	number := h.numbers.Add(1)
 	o.reason = fmt.Sprint("call-", number)
 	line, body := "POST /switch?service=book&backend="+o.backend, ""
+	limited := timed
+	if o.shop {
+		line = "POST /switch?service=shop&backend=" + o.backend
+		limited = func(s *site) *site { return withTimeout(s, shopTimeout) }
+	}
 	if o.backend == "" { // Every other one adds a service, and the next retires its clusters.
 		line, body = "PUT /config?prune=true", faultConfig+fmt.Sprintf("    timeout: %ds\n", 100+number)
 		if number%2 == 0 {
@@ -79,7 +90,7 @@ func (h *history) release(s *site, o order, further ...*site) (a answer) {
 	c := call{order: o, start: time.Now(), outcome: refused}
 	for _, s := range append([]*site{s}, further...) {
 		var err error
-		switch a, err = timed(s).try(line, s.expand(body), "Idempotency-Key", o.reason); {
+		switch a, err = limited(s).try(line, s.expand(body), "Idempotency-Key", o.reason); {
 		case err == nil && a.ID != "":
 			c.outcome, c.generation, c.id = made, a.Generation, a.ID
 		case a.status == http.StatusPreconditionFailed && c.outcome != unknown:
@@ -168,15 +179,21 @@ func (h *history) excuse(proxy string) (mended func()) {
 	return func() { o.mended.Store(true) }
 }
 
+// outageOf returns a proxy's last outage, or nil.
+func (h *history) outageOf(proxy string) *outage {
+	value, _ := h.down.Load(proxy)
+	last, _ := value.(*outage)
+	return last
+}
+
 func (h *history) visit(ctx context.Context, s *site, proxy string) {
 	v := s.visitor(nil)
 	defer v.CloseIdleConnections()
-	outageOf := func() *outage { o, _ := h.down.Load(proxy); found, _ := o.(*outage); return found }
 	for n := 0; ctx.Err() == nil; n++ {
-		before := outageOf()
+		before := h.outageOf(proxy)
 		mended := before != nil && before.mended.Load()
 		got := v.visitUntil(ctx, "http://$port_"+proxy+[]string{"/", "/pool"}[n%2])
-		switch o, failed := outageOf(), strings.HasPrefix(got, "error"); {
+		switch o, failed := h.outageOf(proxy), strings.HasPrefix(got, "error"); {
 		case !failed && mended:
 			before.over.Store(true)
 		case failed && ctx.Err() == nil && (o == nil || o.over.Load()):

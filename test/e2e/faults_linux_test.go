@@ -20,10 +20,16 @@ var faults = flag.Int("faults", 8, "how many faults the replicas get; the single
 
 const faultLease = 2 * time.Second
 
+// allPorts names the links that the servers ask the proxies through.
+const allPorts = "the servers and every admin and traffic port"
+
 var faultProxies = []string{"a", "b", "c"}
 
 // faultConfig gives each proxy a port of its own, so that a lost request names its proxy.
+// The server reaches those ports and the admins through links that can fail.
+// The clients race to release "book", with no trial to slow them. The [operator] releases "shop".
 const faultConfig = `
+edition: 2
 listeners:
   - {name: a, address: $port_a, groups: [a]}
   - {name: b, address: $port_b, groups: [b]}
@@ -32,17 +38,22 @@ proxies:
   min: 3
   lost_after: 1h
   nodes:
-    a: {admin: "http://$admin_a", traffic: "http://$port_a"}
-    b: {admin: "http://$admin_b", traffic: "http://$port_b"}
-    c: {admin: "http://$admin_c", traffic: "http://$port_c"}
+    a: {admin: "http://$to_admin_a", traffic: "http://$to_port_a"}
+    b: {admin: "http://$to_admin_b", traffic: "http://$to_port_b"}
+    c: {admin: "http://$to_admin_c", traffic: "http://$to_port_c"}
 services:
   pool:
     prefix: /pool
     initial: blue
     backends: {blue: {registry: web}, green: {static: [$green]}}
+  shop:
+    prefix: /shop
+    initial: blue
+    verify: {path: /shop}
+    backends: {blue: {static: [$blue0, $blue1, $blue2]}, green: {static: [$green0, $green1, $green2]}}
   book:
     initial: blue
-    verify: {path: /}
+    verify: {path: /, before: false}
     backends: {blue: {static: [$blue]}, green: {static: [$green]}}
 ` + withRegex
 
@@ -57,16 +68,24 @@ func TestFaultsBreakNoPromise(t *testing.T) {
 type world struct {
 	*cluster
 	*history
-	random  *rand.Rand
-	envoys  map[string]*envoy
-	links   map[string][]*relay // By what they connect.
-	started time.Time
+	truth  *truth
+	said   testimony
+	random *rand.Rand
+	envoys map[string]*envoy
+	links  map[string][]*relay // By what they connect.
 }
 
 // newWorld has three replicas, or with no members of etcd a single server.
 func newWorld(t *testing.T, seed uint64, members int) *world {
 	w := &world{cluster: newCluster(t, members), random: rand.New(rand.NewPCG(seed, uint64(members))), envoys: map[string]*envoy{}, links: map[string][]*relay{}}
 	w.history = &history{seed: seed}
+	w.truth = newTruth(w.site)
+	for _, id := range faultProxies {
+		admin, port := w.link("to_admin_"+id, "admin_"+id, nil), w.link("to_port_"+id, "port_"+id, nil)
+		w.links["the servers and the admin of "+id] = []*relay{admin}
+		w.links["the servers and the traffic port of "+id] = []*relay{port}
+		w.links[allPorts] = append(w.links[allPorts], admin, port)
+	}
 	w.write("controlplane.yaml", w.expand(faultConfig))
 	for i := range max(1, members) {
 		name, flags := fmt.Sprint("r", i), "--config controlplane.yaml --retention 1000000"
@@ -100,9 +119,9 @@ func (w *world) startEnvoy(id string) {
 
 // suffer injects faults, up to three at a time, while the clients work. It records first, and checks afterwards.
 func (w *world) suffer(count int) {
-	w.started = time.Now()
 	w.awaitRecovery()
 	stop := w.startClients(w.cluster)
+	finish := w.startOperator()
 	for done := 0; done < count && !w.t.Failed(); {
 		var heals []func()
 		var asking sync.WaitGroup
@@ -110,7 +129,7 @@ func (w *world) suffer(count int) {
 		for range min(1+w.random.IntN(3), count-done) {
 			if f := w.pick(); !busy[f.target] {
 				done, busy[f.target] = done+1, true
-				w.t.Logf("%6.1fs fault %d: %s %s", time.Since(w.started).Seconds(), done, f.verb, f.target)
+				w.t.Logf("%s fault %d: %s %s", clock(time.Now()), done, f.verb, f.target)
 				heals = append(heals, f.inject())
 				// The first release after a fault is the likeliest to be claimed with no evidence.
 				through := w.replicas[done%len(w.replicas)].site
@@ -129,7 +148,8 @@ func (w *world) suffer(count int) {
 	}
 	stop()
 	w.awaitRecovery()
-	w.check(w.cluster)
+	finish()
+	w.check()
 }
 
 type fault struct {
@@ -147,7 +167,13 @@ func (w *world) pick() fault {
 		{"pause", "proxy " + id, w.excused(id, func() func() { return pause(w.envoys[id].process) })},
 		{"get NACKs from", "proxy " + id, func() func() { w.envoys[id].rejectRoutes(true); return func() { w.envoys[id].rejectRoutes(false) } }},
 	}
-	links := []string{"the proxies and " + r.name}
+	instance := w.truth.sides[side(w.random.IntN(2))][w.random.IntN(instancesPerSide)]
+	for _, d := range defects {
+		all = append(all, fault{"break (" + string(d) + ")", "instance " + instance.name, func() func() { return w.truth.damage(d, instance) }})
+	}
+
+	ports := []string{"the servers and the admin of " + id, "the servers and the traffic port of " + id, allPorts}
+	links := []string{"the proxies and " + r.name, ports[w.random.IntN(len(ports))]}
 	if len(w.members) == 0 {
 		all = append(all, fault{"fill the disk of", r.name, func() func() { return fillDisk(r.process) }})
 	} else {
