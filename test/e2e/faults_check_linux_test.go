@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/anishathalye/porcupine"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
@@ -54,7 +55,9 @@ type ledger struct {
 func (w *world) check() {
 	h, c := w.history, w.cluster
 	v := verdict{c.t, h.seed, map[string]bool{}}
+	start := time.Now()
 	stored := v.readLedger(c)
+	c.t.Logf("read the history in %.1f s", time.Since(start).Seconds())
 	v.expect(len(h.lost) == 0, noLostRequest, "%d failed, such as %q", len(h.lost), h.lost[:min(3, len(h.lost))])
 	v.expect(len(h.unacked) == 0, evidence, "%q", h.unacked[:min(3, len(h.unacked))])
 	found, lists := h.wire.lacking("pool_blue", c.address("one"), c.address("two"))
@@ -69,16 +72,16 @@ func (w *world) check() {
 
 func (v verdict) readLedger(c *cluster) ledger {
 	var all []release.Release
-	for query := "/releases?limit=1000"; query != ""; {
+	for query := "/releases?limit=100"; query != ""; {
 		var page api.Releases
 		eventually(v.t, "the history can be read", func() bool {
 			return slices.ContainsFunc(c.replicas, func(r *replica) bool {
-				a, _ := timed(r.site).try("GET "+query, "")
+				a, _ := withTimeout(r.site, patience).try("GET "+query, "")
 				return a.status == 200 && json.Unmarshal([]byte(a.body), &page) == nil
 			})
 		})
 		if all, query = append(all, page.Releases...), ""; page.Next != "" {
-			query = "/releases?limit=1000&next=" + page.Next
+			query = "/releases?limit=100&next=" + page.Next
 		}
 	}
 	stored, live := ledger{byReason: map[string]release.Release{}, live: map[uint64]string{}}, "blue"
