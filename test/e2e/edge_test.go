@@ -26,7 +26,10 @@ func TestAnEdgeListenerAsksWhetherAQuietClientIsThere(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("it reads /proc/net/tcp")
 	}
-	s, _ := runningEdge(t, edge)
+	s, proxy := runningEdge(t, edge)
+	if strings.Contains(proxy.admin("/server_info"), "/1.36.") {
+		t.Skip("Envoy 1.36 has no tcp_keepalive for a listener")
+	}
 	conn := s.dial(t, "plain")
 	exchange(t, conn, getShop).received(t)
 
