@@ -135,13 +135,15 @@ func TestTheConnectionLimitSparesTheAdmin(t *testing.T) {
 	s := newSite(t)
 	s.serve(strings.Replace(book, "    verify: {path: /}\n", "", 1))
 	proxy := s.envoy("a", "--max-connections 5")
-	s.awaitLive("blue")
+	s.awaitSync("a")
+	s.fleet()
 
 	var held []net.Conn
-	eventually(t, "a connection is refused", func() bool {
+	eventually(t, "five connections are open", func() bool {
 		held = append(held, s.dial(t, "main"))
-		return strings.HasPrefix(s.live(), "error")
+		return proxy.stat("http.main.downstream_cx_active") == 5
 	})
+	assert.Contains(t, s.live(), "error")
 	assert.Positive(t, proxy.stat("downstream_global_cx_overflow"))
 	s.ok(switchTo("green"))
 

@@ -37,7 +37,7 @@ func TestOnlySafeMethodsAreRepeatedAfterAReset(t *testing.T) {
 	config := strings.NewReplacer("[$shop]", "[$flaky]", "    verify: {path: /}\n", "    retries: 2\n").Replace(edge)
 	s, _ := runningEdge(t, config)
 	var seen sync.Map
-	s.handle("flaky", func(w http.ResponseWriter, r *http.Request) {
+	s.handle("flaky", func(_ http.ResponseWriter, r *http.Request) {
 		assert.Empty(t, r.Header.Values("X-Envoy-Retry-On"))
 		if _, again := seen.LoadOrStore(r.URL.Path, true); !again {
 			panic(http.ErrAbortHandler) // It closes the connection, with no reply.
