@@ -137,6 +137,11 @@ func follow(routing *api.Routing, state spec.State, listener spec.Listener, grou
 		routing.Detail = "no service of the host " + host + " matches it"
 		return
 	}
+	if rule.Refusal != nil {
+		routing.Outcome = api.Refused
+		routing.Detail = "its path gets 400: " + rule.Refusal.Reason
+		return
+	}
 	routing.Host = host
 	describeRule(routing, state, rule, group, request)
 }

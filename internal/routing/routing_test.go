@@ -63,3 +63,15 @@ func TestARequestIsFollowedFromItsListener(t *testing.T) {
 		assert.ErrorContains(t, err, message)
 	}
 }
+
+func TestAnotherSpellingOfAGuardedPathIsSaidToBeRefused(t *testing.T) {
+	config, err := spec.Parse("", []byte(site+"    routes: [{match: {prefix: /shop/admin}, allow: 10.0.0.0/8}]\n"))
+	require.NoError(t, err)
+	state, err := spec.State{}.Apply(config)
+	require.NoError(t, err)
+
+	got, err := routing.Explain(state, api.Route{URL: "https://shop.test:8443/shop/ADMIN"})
+	require.NoError(t, err)
+	assert.Equal(t, api.Refused, got.Outcome)
+	assert.Equal(t, "its path gets 400: a backend may read it as the prefix /shop/admin, which has an access rule", got.Detail)
+}
