@@ -7,6 +7,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    errcheck:
+      # It is an assertion, which also returns the problem that it found.
+      exclude-functions: [(*example.com/controlplane/internal/control/controltest.Site).Problem]
     # Imports point one way. docs/architecture.md has the picture.
     depguard:
       rules:

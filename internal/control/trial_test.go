@@ -18,8 +18,9 @@ import (
 
 const edition2 = "edition: 2"
 
-// withInstances gives each side of the book some instances: 10.0.1.N for blue, and 10.0.2.N for green.
-func withInstances(config string, count int) string {
+// bookWithInstances gives each side of the book some instances: 10.0.1.N for blue, and 10.0.2.N for green.
+func bookWithInstances(count int) string {
+	config := sim.Book
 	for _, side := range []string{"10.0.1.", "10.0.2."} {
 		var addresses []string
 		for i := range count {
@@ -42,7 +43,7 @@ func TestPromiseNoUserIsTheTest_ABadInstanceRefusesTheSwitch(t *testing.T) {
 		"500": sim.Answers500, "dead": sim.Dead, "hangs": sim.Hangs, "breaks off": sim.BreaksOff, "flaky": sim.Flaky,
 	} {
 		t.Run(name, func(t *testing.T) {
-			sim.Run(t, edition2+withInstances(sim.Book, 10), two, func(t *testing.T, s *sim.Site) {
+			sim.Run(t, edition2+bookWithInstances(10), two, func(t *testing.T, s *sim.Site) {
 				s.Network.Break("10.0.2.7:80", fault)
 				start := time.Now()
 				_, err := s.Switch("book", "green", sim.Wait)
@@ -142,7 +143,7 @@ func TestATrialNamesAGroupWhoseProxiesAreAllGone(t *testing.T) {
 }
 
 func TestForceSkipsTheTrial_AndVerifiedStillNamesEachBadInstance(t *testing.T) {
-	sim.Run(t, edition2+withInstances(sim.Book, 4), two, func(t *testing.T, s *sim.Site) {
+	sim.Run(t, edition2+bookWithInstances(4), two, func(t *testing.T, s *sim.Site) {
 		bad := []string{"10.0.2.1:80", "10.0.2.2:80", "10.0.2.4:80"}
 		for _, address := range bad {
 			s.Network.Break(address, sim.Answers500)
@@ -163,7 +164,7 @@ func TestForceSkipsTheTrial_AndVerifiedStillNamesEachBadInstance(t *testing.T) {
 func TestWithNoEditionOneBadInstanceFailsTheSwitchAfterwards(t *testing.T) {
 	for name, fault := range map[string]sim.Fault{"500": sim.Answers500, "breaks off": sim.BreaksOff, "flaky": sim.Flaky} {
 		t.Run(name, func(t *testing.T) {
-			sim.Run(t, withInstances(sim.Book, 10), two, func(t *testing.T, s *sim.Site) {
+			sim.Run(t, bookWithInstances(10), two, func(t *testing.T, s *sim.Site) {
 				s.Network.Break("10.0.2.7:80", fault)
 				_, err := s.Switch("book", "green", sim.Wait)
 				assert.Contains(t, s.Problem(api.Failed, err).Detail, "10.0.2.7:80")
@@ -174,7 +175,7 @@ func TestWithNoEditionOneBadInstanceFailsTheSwitchAfterwards(t *testing.T) {
 }
 
 func TestARollbackByHandIsTriedInEveryEdition(t *testing.T) {
-	sim.Run(t, withInstances(sim.Book, 4), two, func(t *testing.T, s *sim.Site) {
+	sim.Run(t, bookWithInstances(4), two, func(t *testing.T, s *sim.Site) {
 		s.MustSwitch("book", "green")
 		for _, address := range []string{"10.0.1.1:80", "10.0.1.2:80", "10.0.1.3:80"} {
 			s.Network.Break(address, sim.Dead)

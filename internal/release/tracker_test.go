@@ -118,17 +118,17 @@ func TestALostProxyBlocksUntilItLeavesTheRoster(t *testing.T) {
 		for _, want := range []Status{Pending, TimedOut, Converged} {
 			assert.Equal(t, want, f.release(1).Status)
 			assert.Equal(t, []string{"b"}, f.release(1).Lost)
-			tickFor(f.Tracker, 2*time.Minute, 3*time.Minute)
+			tickFor(f.Tracker, 2*time.Minute)
 		}
 		assert.True(t, f.release(1).Late)
 	})
 }
 
-// tickFor lets time pass as it does in a running server.
-func tickFor(tracker *Tracker, duration, lostAfter time.Duration) {
+// tickFor lets time pass as it does in a running server whose lost_after is three minutes.
+func tickFor(tracker *Tracker, duration time.Duration) {
 	for range duration / (250 * time.Millisecond) {
 		time.Sleep(250 * time.Millisecond)
-		tracker.Tick(lostAfter)
+		tracker.Tick(3 * time.Minute)
 	}
 }
 
@@ -136,12 +136,12 @@ func TestAPauseOfTheServerDoesNotCountAgainstALostProxy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFleet(t, "a", "b")
 		f.streams["b"].Close()
-		tickFor(f.Tracker, time.Minute, 3*time.Minute)
+		tickFor(f.Tracker, time.Minute)
 
 		time.Sleep(time.Hour)
-		tickFor(f.Tracker, 110*time.Second, 3*time.Minute)
+		tickFor(f.Tracker, 110*time.Second)
 		assert.Len(t, f.Members(), 2)
-		tickFor(f.Tracker, 20*time.Second, 3*time.Minute)
+		tickFor(f.Tracker, 20*time.Second)
 		assert.Len(t, f.Members(), 1)
 	})
 }

@@ -85,8 +85,8 @@ func regex(expression string) *matcherv3.RegexMatcher {
 	matcher := &matcherv3.RegexMatcher{Regex: expression}
 	if size := spec.RegexSize(expression); size > defaultRegexLimit*9/10 {
 		limit := wrapperspb.UInt32(uint32(10 * size))
-		matcher.EngineType = &matcherv3.RegexMatcher_GoogleRe2{ //nolint:staticcheck // See above.
-			GoogleRe2: &matcherv3.RegexMatcher_GoogleRE2{MaxProgramSize: limit}, //nolint:staticcheck // Likewise.
+		matcher.EngineType = &matcherv3.RegexMatcher_GoogleRe2{
+			GoogleRe2: &matcherv3.RegexMatcher_GoogleRE2{MaxProgramSize: limit},
 		}
 	}
 	return matcher

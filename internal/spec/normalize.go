@@ -88,7 +88,7 @@ func (s *Service) normalizeRouting(listeners []string) {
 	s.Policies.normalize()
 	for i := range s.Routes {
 		normalizeMatches(s.Routes[i].Match)
-		s.Routes[i].Policies.normalize()
+		s.Routes[i].normalize()
 	}
 
 	if s.WebSocket != nil && *s.WebSocket {
