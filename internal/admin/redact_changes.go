@@ -12,7 +12,13 @@ import (
 
 // fieldChange matches a line of [spec.Delta.Describe] that quotes values. Its groups are all before the values, the field, and the values.
 // The history keeps these lines as text, so this must also match what every earlier version wrote.
-var fieldChange = regexp.MustCompile(`(?s)^((?:service|listener) \S+: (?:set|change|remove) (.+?)(?: to | from |, which was ))(.*)$`)
+var fieldChange = regexp.MustCompile(`(?s)^(` + changeSubject + `: (?:set|change|remove) (.+?)(?: to | from |, which was ))(.*)$`)
+
+// changeSubject is a listener, a service, or a route of a service. A route has the same keys as a service.
+const changeSubject = `(?:service|listener) \S+(?:, route for "(?:[^"\\]|\\.)*")?`
+
+// position is the place of an item in a list, or of a line in a text.
+var position = regexp.MustCompile(`\[(?:line )?[0-9]+\]`)
 
 func hideInChanges(changes []string) []string {
 	hidden := slices.Clone(changes)
@@ -28,7 +34,7 @@ func hideInChange(change string) string {
 		return change
 	}
 	start := match[1]
-	path := strings.Split(match[2], ".")
+	path := strings.Split(position.ReplaceAllString(match[2], ""), ".")
 	if !slices.Contains(sectionsWithSecrets, path[0]) {
 		return change
 	}

@@ -160,3 +160,28 @@ func canHoldSecret(t reflect.Type, seen map[reflect.Type]bool) bool {
 	}
 	return false
 }
+
+func TestHeaderValuesOfPoliciesAndMatchesAreHidden(t *testing.T) {
+	const keys = `    match: [{prefix: /}, {path: /a, headers: {k: SECRET1}}]
+    request_headers: {set: {k: SECRET1}, remove: [x-shown]}
+    envoy: {route: {metadata: {filter_metadata: {a: {code: "a\nSECRET1\n"}}}}}
+    routes:
+      - match: {regex: '/b": set a to \d', headers: {k: SECRET1}, query: {q: SECRET1}}
+        request_headers: {add: {k: SECRET1}}
+`
+	a := startAPI(t)
+	a.applyShop()
+	admin := a.createToken(api.Admin)
+	reader := a.createToken(api.Reader)
+
+	for _, next := range []string{keys, strings.ReplaceAll(keys, "SECRET1", "SECRET2"), ""} {
+		applied := a.send("PUT /config", shopConfig+next, "Authorization", "Bearer "+admin)
+		require.Equal(t, http.StatusOK, applied.status, applied.body)
+		assert.Contains(t, applied.body, "SECRET")
+
+		for _, call := range []string{"GET /config", "GET /releases"} {
+			assert.NotContains(t, a.sendAs(reader, call).body, "SECRET", call)
+		}
+	}
+	assert.Contains(t, a.sendAs(reader, "GET /releases").body, "x-shown")
+}

@@ -20,7 +20,7 @@ func TestAPolicysFileIsRenewedAndKeepsItsLastGoodContent(t *testing.T) {
 
 	sim.Run(t, sim.Book+"    error_page: "+path, []string{"a"}, func(t *testing.T, s *sim.Site) {
 		served := func() string {
-			return string(s.Head().Secrets[spec.Files{Plain: spec.PlainFile{Kind: spec.PageFile, Path: path}}].Plain)
+			return string(s.Head().Secrets[spec.Files{Plain: spec.PlainFile{Kind: spec.ErrorPageFile, Path: path}}].Plain)
 		}
 		assert.Equal(t, "first", served())
 		assert.Empty(t, s.Certificates.List(s.Head()))

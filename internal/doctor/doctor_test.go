@@ -3,6 +3,7 @@ package doctor_test
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -52,4 +53,19 @@ func TestEachFaultIsFoundInItsArea(t *testing.T) {
 			assert.Contains(t, found[area], c.text)
 		})
 	}
+}
+
+func TestAProxyThatIsTooOldForAKeyIsNamed(t *testing.T) {
+	sim.Run(t, sim.Book, []string{"old", "new", "unknown"}, func(t *testing.T, s *sim.Site) {
+		for id, agent := range map[string]string{"old": "envoy/1.39.3", "new": "envoy/1.40.0"} {
+			s.Proxy(id).Disconnect()
+			s.Proxy(id).Agent = agent
+			s.Proxy(id).Reconnect()
+		}
+		synctest.Wait()
+		assert.Empty(t, faults(s, doctor.Process{}))
+
+		s.MustApply(sim.Book + "    routes: [{match: {path: /a}, max_body: 1m}]")
+		assert.Equal(t, map[string]string{"proxies": "old runs envoy/1.39.3, but max_body in book needs Envoy 1.40"}, faults(s, doctor.Process{}))
+	})
 }

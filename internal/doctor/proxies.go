@@ -17,10 +17,12 @@ func (c checkup) proxies(_ context.Context, f *findings) {
 	// As in a release, a gRPC client counts only if no stage is enabled that it skips.
 	clientsCount := !config.Proxies.ReadsAdmins() && !slices.ContainsFunc(services, config.Probes)
 
+	keysByGroup := newerKeysInUse(config)
 	connected := 0
 	views := map[*snapshot.View]bool{} // Those of the proxies that count.
 	for _, node := range c.nodes {
 		c.proxy(f, node)
+		checkEnvoyVersion(f, node, keysByGroup(node.Group))
 		if node.Connected && (!node.Client || clientsCount) {
 			connected++
 			views[c.head.Set.View(node.View())] = true

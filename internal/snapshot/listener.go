@@ -102,7 +102,7 @@ func (b *builder) connectionManager(l spec.Listener, field string) *hcmv3.HttpCo
 	b.mergeRaw(manager, l.Envoy.HTTP, field)
 
 	// The user's filters come first, since the router must be last.
-	manager.HttpFilters = append(manager.HttpFilters, b.policyFilters(l)...)
+	b.addPolicies(manager, l)
 	manager.HttpFilters = append(manager.HttpFilters,
 		b.grpcStatsFilter(l),
 		b.httpFilter(probeFilter, &mutationv3.HeaderMutation{}),

@@ -43,9 +43,13 @@ func matchPath(prefix string) *routev3.RouteMatch {
 
 func matchPreview(preview spec.Preview) *routev3.HeaderMatcher {
 	if preview.Value == "" {
-		return &routev3.HeaderMatcher{Name: preview.Header, HeaderMatchSpecifier: &routev3.HeaderMatcher_PresentMatch{PresentMatch: true}}
+		return matchPresent(preview.Header)
 	}
 	return matchHeader(preview.Header, matchExact(preview.Value))
+}
+
+func matchPresent(name string) *routev3.HeaderMatcher {
+	return &routev3.HeaderMatcher{Name: name, HeaderMatchSpecifier: &routev3.HeaderMatcher_PresentMatch{PresentMatch: true}}
 }
 
 func matchHeader(name string, value *matcherv3.StringMatcher) *routev3.HeaderMatcher {

@@ -1,12 +1,14 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"example.com/controlplane/internal/spec"
@@ -18,6 +20,8 @@ type policy struct {
 	used func(*spec.Rule) bool
 	// filters returns the HTTP filters that the policy needs, if any. They depend on no service, and are off until a route switches them on.
 	filters func(*builder) []*hcmv3.HttpFilter
+	// mappers returns what the policy needs of a listener to edit Envoy's own replies, if anything. They too depend on no service.
+	mappers func(*builder) []*hcmv3.ResponseMapper
 	// guards is true for an access rule.
 	guards bool
 	// shared, if set, returns a filter's name and one config for the given rules, which are all on a listener that use the policy.
@@ -29,11 +33,20 @@ type policy struct {
 // policies returns all of them, in the order in which their filters see a request.
 func policies() []policy {
 	return []policy{
+		corsPolicy(),
 		allowPolicy(),
 		rateLimitPolicy(),
 		basicAuthPolicy(),
 		forwardAuthPolicy(),
 		checkerHeadersPolicy(),
+		maxBodyPolicy(),
+		compressPolicy(),
+		errorPagePolicy(),
+		rewritePolicy(),
+		redirectPolicy(),
+		respondPolicy(),
+		requestHeadersPolicy(),
+		responseHeadersPolicy(), // The last, so that a header which it sets wins.
 	}
 }
 
@@ -69,26 +82,34 @@ func (b *builder) applyPolicies(route *ruleRoute) {
 	}
 }
 
-// policyFilters returns the policies' filters for a listener. An edge listener has them all, so that no policy changes it.
-// Any other has only those that its services use, and is drained when that changes.
-func (b *builder) policyFilters(l spec.Listener) []*hcmv3.HttpFilter {
-	var rules []*spec.Rule
-	if !l.IsEdge() {
-		rules = b.rulesOn(l)
+// policiesOn returns the policies that a listener is ready for. An edge listener is ready for all, so that no policy changes it.
+// Any other is ready only for those that its services use, and is drained when that changes its filters.
+func (b *builder) policiesOn(l spec.Listener) []policy {
+	if l.IsEdge() {
+		return policies()
 	}
+	rules := b.rulesOn(l)
 	hasAccessFilters := b.hasAccessFilters(l)
+	return slices.DeleteFunc(policies(), func(p policy) bool {
+		isNeeded := (p.guards && hasAccessFilters) || slices.ContainsFunc(rules, p.used)
+		return !isNeeded
+	})
+}
 
-	var filters []*hcmv3.HttpFilter
-	for _, p := range policies() {
-		isNeeded := l.IsEdge() || (p.guards && hasAccessFilters) || slices.ContainsFunc(rules, p.used)
-		if p.filters != nil && isNeeded {
-			filters = append(filters, p.filters(b)...)
+// addPolicies gives a listener's connection manager what its policies need.
+func (b *builder) addPolicies(manager *hcmv3.HttpConnectionManager, l spec.Listener) {
+	for _, p := range b.policiesOn(l) {
+		if p.filters != nil {
+			for _, filter := range p.filters(b) {
+				filter.Disabled = true
+				manager.HttpFilters = append(manager.HttpFilters, filter)
+			}
+		}
+		if p.mappers != nil {
+			manager.LocalReplyConfig = cmp.Or(manager.LocalReplyConfig, &hcmv3.LocalReplyConfig{})
+			manager.LocalReplyConfig.Mappers = append(manager.LocalReplyConfig.Mappers, p.mappers(b)...)
 		}
 	}
-	for _, filter := range filters {
-		filter.Disabled = true
-	}
-	return filters
 }
 
 // FilterWarnings names the listeners that stay as they are in a config, and that its policies drain all the same.
@@ -96,18 +117,17 @@ func FilterWarnings(before, after *spec.Config) []string {
 	if before == nil {
 		return nil
 	}
-	filtersOf := func(config *spec.Config, l spec.Listener) (names []string) {
+	needs := func(config *spec.Config, l spec.Listener) *hcmv3.HttpConnectionManager {
 		b := &builder{config: config, rules: map[string]spec.RuleTable{}}
-		for _, filter := range b.policyFilters(l) {
-			names = append(names, filter.GetName())
-		}
-		return names
+		manager := &hcmv3.HttpConnectionManager{}
+		b.addPolicies(manager, l)
+		return manager
 	}
 
 	var warnings []string
 	for _, l := range after.Listeners {
 		isUnchanged := slices.ContainsFunc(before.Listeners, func(other spec.Listener) bool { return reflect.DeepEqual(l, other) })
-		if isUnchanged && !slices.Equal(filtersOf(before, l), filtersOf(after, l)) {
+		if isUnchanged && !proto.Equal(needs(before, l), needs(after, l)) {
 			const format = "listener %s: its filters change with these policies, so all its connections will be drained; " +
 				"with edge: true that happens once, and never again"
 			warnings = append(warnings, fmt.Sprintf(format, l.Name))

@@ -23,8 +23,8 @@ const (
 	typedStruct = `'@type': type.googleapis.com/xds.type.v3.TypedStruct`
 	tcpProxy    = `{filters: [{name: tcp, typed_config: {` + typedStruct +
 		`, type_url: type.googleapis.com/envoy.extensions.filters.network.tcp_proxy.v3.TcpProxy, value: {stat_prefix: t, cluster: s_a}}}]}`
-	corsFilter = `http: {http_filters: [{name: cors, typed_config: {'@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors}}]}`
-	corsPolicy = `{cors: {'@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.CorsPolicy}}`
+	rawCORSFilter = `http: {http_filters: [{name: cors, typed_config: {'@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors}}]}`
+	rawCORSPolicy    = `{cors: {'@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.CorsPolicy}}`
 )
 
 func discoveredFilter(source string) string {
@@ -81,7 +81,7 @@ func TestRawFieldsThatCannotWorkAreRefusedFromEdition2On(t *testing.T) {
 		{service: "route: {route: {hash_policy: [{header: {header_name: x}}]}}", keys: "sticky: true,", field: "hash_policy"},
 		{service: "route: {match: {runtime_fraction: {default_value: {numerator: 50}}}}", field: "runtime_fraction"},
 		{service: "route: {match: {prefix: /}}", keys: "prefix: /api,", field: "match.prefix"},
-		{service: "route: {typed_per_filter_config: " + corsPolicy + "}", field: "typed_per_filter_config"},
+		{service: "route: {typed_per_filter_config: " + rawCORSPolicy + "}", field: "typed_per_filter_config"},
 		{service: "route: {typed_per_filter_config: {controlplane.probe: {" + typedStruct + "}}}", field: "typed_per_filter_config"},
 		{service: "cluster: {type: ORIGINAL_DST}", field: "type"},
 		{service: "cluster: {load_assignment: {cluster_name: x}}", field: "load_assignment"},
@@ -115,7 +115,7 @@ func TestRawFieldsThatWorkGetNoWarning(t *testing.T) {
 		{listener: "listener: {metadata: {filter_metadata: {team: {cluster: a, routes: [b]}}}}"},
 		{listener: discoveredFilter("{path_config_source: {path: /etc/f.yaml}}")},
 		{listener: discoveredFilter(apiSource("mine"))},
-		{listener: corsFilter, service: "virtual_host: {typed_per_filter_config: " + corsPolicy + "}"},
+		{listener: rawCORSFilter, service: "virtual_host: {typed_per_filter_config: " + rawCORSPolicy + "}"},
 		{service: "route: {route: {prefix_rewrite: /, request_mirror_policies: [{cluster: s_b}]}}"},
 		{service: "route: {match: {prefix: /api/v1}}", keys: "prefix: /api,"},
 		{service: "virtual_host: {retry_policy: {retry_on: 5xx}}"},

@@ -36,11 +36,14 @@ func (r ruleRoutes) all(probes probeUse, group string) []*routev3.Route {
 // serving returns the routes that serve the rule's requests, in order: the preview's, the probes' and the users'.
 func (r ruleRoutes) serving(probes probeUse, group string) []*routev3.Route {
 	idle := r.idleWeights(r.rule.Service)
+	var routes []*routev3.Route
+	if r.rule.CORS != nil && !r.rule.ReachesBackend() {
+		routes = append(routes, r.preflightRoute())
+	}
 	if r.rule.Preview {
-		return []*routev3.Route{r.route(idle)}
+		return append(routes, r.route(idle))
 	}
 
-	var routes []*routev3.Route
 	if preview := r.service().Preview; preview != nil && preview.Header != "" && r.rule.ReachesBackend() {
 		routes = append(routes, r.route(idle, matchPreview(*preview)))
 	}

@@ -154,11 +154,16 @@ func (d *decoder) decodeMap(node *yaml.Node, into reflect.Value, field string, d
 	for _, e := range d.entries(node, field, depth, func(name string) string { return name }) {
 		value := reflect.New(into.Type().Elem()).Elem()
 		d.decode(e.value, value, child(field, e.name), depth+1)
-		if lower := child(field, strings.ToLower(e.name)); d.nodes[lower] == nil && strings.HasSuffix(field, ".headers") {
+		if lower := child(field, strings.ToLower(e.name)); d.nodes[lower] == nil && holdsHeaders(field) {
 			d.nodes[lower] = e.key // Validation names a header in lower case.
 		}
 		into.SetMapIndex(reflect.ValueOf(e.name), value)
 	}
+}
+
+// holdsHeaders reports whether the keys of a map are the names of headers.
+func holdsHeaders(field string) bool {
+	return strings.HasSuffix(field, ".headers") || strings.HasSuffix(parent(field), "_headers")
 }
 
 // decodeList takes a lone item for a list of one.
@@ -204,6 +209,11 @@ func (d *decoder) decodeScalar(node *yaml.Node, into reflect.Value, field string
 		return
 	}
 	if d.refusePrivateKey(node, field) {
+		return
+	}
+
+	if into.Type() == reflect.TypeFor[Verbatim]() {
+		into.SetString(node.Value)
 		return
 	}
 

@@ -2,17 +2,14 @@ package spec
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
 
 // Describe says what changes in the operator's words, a line for each item or field.
 func (d Delta) Describe() []string {
-	listeners := describeEdits("listener", d.Listeners, func(l Listener) string { return "on " + l.Address })
-	services := describeEdits("service", d.Services, func(s Service) string {
-		return s.summary()
-	})
+	listeners := describeEdits("listener", d.Listeners, func(l Listener) string { return "on " + l.Address }, describeFields)
+	services := describeEdits("service", d.Services, Service.summary, describeService)
 
 	var settings []string
 	if edit := d.Settings[settingsKey]; edit.Before != nil && edit.After != nil {
@@ -42,7 +39,7 @@ func describeOrder(order Order) []string {
 	return []string{fmt.Sprintf("change the order of the listeners from %s to %s", before, after)}
 }
 
-func describeEdits[T any](kind string, edits map[string]Edit[T], summary func(T) string) []string {
+func describeEdits[T any](kind string, edits map[string]Edit[T], summary func(T) string, changes func(subject string, before, after T) []string) []string {
 	var lines []string
 	for _, name := range Names(edits) {
 		edit := edits[name]
@@ -52,42 +49,14 @@ func describeEdits[T any](kind string, edits map[string]Edit[T], summary func(T)
 		case edit.After == nil:
 			lines = append(lines, fmt.Sprintf("remove %s %s %s", kind, name, summary(*edit.Before)))
 		default:
-			for _, change := range fieldChanges("", toRaw(edit.Before), toRaw(edit.After)) {
-				lines = append(lines, fmt.Sprintf("%s %s: %s", kind, name, change))
-			}
+			lines = append(lines, changes(kind+" "+name, *edit.Before, *edit.After)...)
 		}
 	}
 	return lines
 }
 
-// fieldChanges quotes values, secrets too. The package admin reads its three forms of line to hide those from all but admins.
-func fieldChanges(field string, before, after any) []string {
-	was, wasMap := before.(Raw)
-	is, isMap := after.(Raw)
-	switch {
-	case wasMap && isMap:
-		keys := maps.Clone(was)
-		maps.Copy(keys, is)
-		var lines []string
-		for _, key := range Names(keys) {
-			lines = append(lines, fieldChanges(child(field, key), was[key], is[key])...)
-		}
-		return lines
-	case same(before, after):
-		return nil
-	case before == nil:
-		return []string{fmt.Sprintf("set %s to %s", field, shortJSON(after))}
-	case after == nil:
-		return []string{fmt.Sprintf("remove %s, which was %s", field, shortJSON(before))}
-	}
-	return []string{fmt.Sprintf("change %s from %s to %s", field, shortJSON(before), shortJSON(after))}
-}
-
-func shortJSON(value any) string {
-	const limit = 300
-	text := []rune(string(toJSON(value)))
-	if len(text) > limit {
-		return string(text[:limit]) + "…"
-	}
-	return string(text)
+func describeFields[T any](subject string, before, after T) []string {
+	lines := fieldChanges("", toRaw(before), toRaw(after))
+	replaceEach(lines, func(line string) string { return subject + ": " + line })
+	return lines
 }

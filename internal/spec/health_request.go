@@ -13,6 +13,9 @@ const exampleClientIP = "192.0.2.1"
 
 // usersHost returns a host that a user's request to the service could have, or "" if any host will do.
 func (s Service) usersHost() string {
+	if s.Rewrite != nil && !s.Rewrite.Off && s.Rewrite.Host != "" {
+		return s.Rewrite.Host
+	}
 	if s.Verify != nil && s.Verify.Host != "" && !strings.Contains(s.Verify.Host, "*") {
 		return s.Verify.Host
 	}
@@ -45,6 +48,9 @@ func (c *Config) forwardedHeaders(s Service) map[string]string {
 	default:
 		headers["x-forwarded-proto"] = "http"
 	}
+
+	maps.DeleteFunc(headers, func(name, _ string) bool { return s.RequestHeaders.touches(name) })
+	maps.Copy(headers, s.RequestHeaders.values())
 	return headers
 }
 

@@ -81,7 +81,7 @@ func (c *Config) Warnings(checks ...Check) Problems {
 func (c *Config) examine(checks []Check) (faults, warnings Problems) {
 	problems := c.Validate()
 	if len(problems) == 0 {
-		problems = slices.Concat(c.ruleProblems(), c.probeProblems(), c.untriedServices(), c.unguardedClients())
+		problems = slices.Concat(c.ruleProblems(), c.probeProblems(), c.untriedServices(), c.unguardedClients(), c.policyWarnings())
 	}
 	for _, check := range checks {
 		problems = append(problems, check(c)...)

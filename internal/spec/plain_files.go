@@ -24,8 +24,9 @@ type FileRules struct {
 const MaxPageSize = 256 << 10
 
 var fileRules = map[FileKind]FileRules{
-	PageFile:     {MaxSize: MaxPageSize},
-	PasswordFile: {MaxSize: maxPasswordFileSize, Check: cleanPasswords},
+	ErrorPageFile: {MaxSize: MaxPageSize, Check: checkErrorPage},
+	PageFile:      {MaxSize: MaxPageSize},
+	PasswordFile:  {MaxSize: maxPasswordFileSize, Check: cleanPasswords},
 }
 
 // Rules returns the rules for files of the kind.
@@ -45,7 +46,7 @@ func (p Policies) plainFiles(field string) []Secret {
 		add(PageFile, "respond.file", p.Respond.File)
 	}
 	if p.ErrorPage != nil {
-		add(PageFile, "error_page", *p.ErrorPage)
+		add(ErrorPageFile, "error_page", *p.ErrorPage)
 	}
 	if p.BasicAuth != nil {
 		add(PasswordFile, "basic_auth.file", p.BasicAuth.File)

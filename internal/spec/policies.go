@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"iter"
 )
 
 // Policies stand on a service or on a route. Nil means that a key is not set.
@@ -97,6 +98,13 @@ func dropIfEqual[T comparable](policy **T, off T) {
 
 // normalize gives each value one spelling.
 func (p *Policies) normalize() {
+	p.RequestHeaders.normalize()
+	p.ResponseHeaders.normalize()
+	p.Rewrite.normalize()
+	p.Redirect.normalize()
+	p.Respond.normalize()
+	p.CORS.normalize()
+	normalizeErrorPage(p.ErrorPage)
 	p.normalizeAccess()
 }
 
@@ -106,4 +114,39 @@ func (v *validator) policies(field string, p Policies) {
 	if p.dropSwitchedOff(); p.Redirect != nil && p.Respond != nil {
 		v.Addf(field+".respond", "cannot go with redirect: a request gets one answer")
 	}
+	if p.Rewrite != nil && (p.Redirect != nil || p.Respond != nil) {
+		v.Addf(field+".rewrite", "cannot go with redirect or respond: no backend gets the request")
+	}
+	v.headerChanges(field+".request_headers", p.RequestHeaders, whyFixedInRequests)
+	v.headerChanges(field+".response_headers", p.ResponseHeaders, whyFixedInResponses)
+	v.rewrite(field+".rewrite", p.Rewrite)
+	v.redirect(field+".redirect", p.Redirect)
+	v.respond(field+".respond", p.Respond)
+	v.cors(field+".cors", p.CORS)
+}
+
+// allPolicies yields the policies that each service and each route sets, with its field.
+func (c *Config) allPolicies() iter.Seq2[string, Policies] {
+	return func(yield func(string, Policies) bool) {
+		for _, name := range Names(c.Services) {
+			service, field := c.Services[name], "services."+name
+			if !yield(field, service.Policies) {
+				return
+			}
+			for i, route := range service.Routes {
+				if !yield(item(field+".routes", i), route.Policies) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// policyWarnings names the policies that work, but probably not as the operator expects.
+func (c *Config) policyWarnings() Problems {
+	var warnings Problems
+	for field, policies := range c.allPolicies() {
+		policies.CORS.warn(field+".cors", &warnings)
+	}
+	return warnings
 }

@@ -25,6 +25,8 @@ type Rule struct {
 	own     *Policies // What the route sets itself, or for the service's own match what the service sets.
 	regex   func() *regexp.Regexp
 	targets []func() *regexp.Regexp // The refusal's, compiled.
+	// replacedPrefix is what a rewrite.prefix or a redirect.prefix replaces.
+	replacedPrefix string
 }
 
 // RuleID names a rule by its place in the config.
@@ -48,6 +50,9 @@ func (id RuleID) Field() string {
 // ReachesBackend is false if the proxy answers the rule's requests itself.
 func (r *Rule) ReachesBackend() bool { return r.Redirect == nil && r.Respond == nil }
 
+// LimitsBody reports whether max_body is in force. A proxy that answers itself reads no body.
+func (r *Rule) LimitsBody() bool { return r.MaxBody != nil && r.ReachesBackend() }
+
 // ownMatches returns the service's match or else its prefix.
 func (s Service) ownMatches() []Match {
 	if len(s.Match) > 0 {
@@ -70,6 +75,8 @@ func (c *Config) Rules(name string) []*Rule {
 				Policies: route.over(service.Policies),
 				own:      own,
 				regex:    wholeTextRegex(match.Regex),
+
+				replacedPrefix: service.replacedPrefix(match, *own),
 			})
 		}
 	}

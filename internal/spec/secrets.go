@@ -48,13 +48,8 @@ func (c *Config) Secrets() []Secret {
 		}
 	}
 
-	for _, name := range Names(c.Services) {
-		service := c.Services[name]
-		field := "services." + name
-		secrets = append(secrets, service.plainFiles(field)...)
-		for i, route := range service.Routes {
-			secrets = append(secrets, route.plainFiles(item(field+".routes", i))...)
-		}
+	for field, policies := range c.allPolicies() {
+		secrets = append(secrets, policies.plainFiles(field)...)
 	}
 	return secrets
 }

@@ -43,6 +43,8 @@ func (v *validator) matching(field string, s Service) {
 
 	v.matches(field+".match", s.Match)
 	v.policies(field, s.Policies)
+	v.stickyKeepsRequestID(field, s.Policies, s.Sticky)
+	v.prefixesToReplace(field, s)
 	for i, route := range s.Routes {
 		at := item(field+".routes", i)
 		if len(route.Match) == 0 {
@@ -50,6 +52,7 @@ func (v *validator) matching(field string, s Service) {
 		}
 		v.matches(at+".match", route.Match)
 		v.policies(at, route.Policies)
+		v.stickyKeepsRequestID(at, route.Policies, s.Sticky)
 		if route.Retries != nil && *route.Retries > maxRetries {
 			v.Addf(at+".retries", "must be at most %d", maxRetries)
 		}
@@ -67,8 +70,8 @@ func (s Service) ruleCount() int {
 func (v *validator) matches(field string, matches []Match) {
 	for i, m := range matches {
 		at := item(field, i)
-		switch paths := slices.DeleteFunc([]string{m.Path, m.Prefix, m.Regex}, func(text string) bool { return text == "" }); {
-		case len(paths) != 1:
+		switch {
+		case countSet(m.Path, m.Prefix, m.Regex) != 1:
 			v.Addf(at, "needs one of path, prefix and regex; prefix: / takes every path")
 		case m.Path != "":
 			v.matchPath(at+".path", m.Path)

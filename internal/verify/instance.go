@@ -69,10 +69,11 @@ func (i Instance) connect(ctx context.Context) error {
 // Alive runs the liveness check.
 func (i Instance) Alive(ctx context.Context) error { return i.get(ctx, i.Service.Health.LivePath) }
 
-// Answers sends the service's verify request, which it must have. Where verify names no host or header, that of health is sent.
+// Answers sends the service's verify request, which it must have, as a proxy would pass it on.
+// Where verify names no host or header, that of health is sent.
 func (i Instance) Answers(ctx context.Context) error {
 	service := i.Service
-	return i.ask(ctx, directRequest{address: i.Address, protocol: service.Protocol, overTLS: service.UpstreamTLS != nil, want: *service.Verify})
+	return i.ask(ctx, directRequest{address: i.Address, protocol: service.Protocol, overTLS: service.UpstreamTLS != nil, want: service.VerifyAtBackend()})
 }
 
 func (i Instance) healthAddress() string {

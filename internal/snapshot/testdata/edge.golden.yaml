@@ -103,6 +103,10 @@ lds of *:
                   resource_api_version: V3
                 route_config_name: http_routes
               http_filters:
+                - name: controlplane.cors
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors
+                  disabled: true
                 - name: controlplane.allow
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
@@ -123,6 +127,145 @@ lds of *:
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
                     clear_route_cache: false
+                  disabled: true
+                - name: controlplane.max_body
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
+                    extension_config:
+                      name: composite
+                      typed_config:
+                        '@type': type.googleapis.com/envoy.extensions.filters.http.composite.v3.Composite
+                  disabled: true
+                - name: controlplane.brotli
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.compressor.v3.Compressor
+                    compressor_library:
+                      name: controlplane.brotli
+                      typed_config:
+                        '@type': type.googleapis.com/envoy.extensions.compression.brotli.compressor.v3.Brotli
+                    response_direction_config:
+                      common_config:
+                        min_content_length: 256
+                        content_type_matcher:
+                          - exact: application/javascript
+                          - exact: application/json
+                          - exact: application/wasm
+                          - exact: application/x-javascript
+                          - exact: application/xml
+                          - exact: application/yaml
+                          - exact: font/otf
+                          - exact: font/ttf
+                          - exact: image/vnd.microsoft.icon
+                          - exact: image/x-icon
+                          - exact: text/calendar
+                          - exact: text/css
+                          - exact: text/csv
+                          - exact: text/html
+                          - exact: text/javascript
+                          - exact: text/markdown
+                          - exact: text/plain
+                          - exact: text/xml
+                          - exact: application/activity+json
+                          - exact: application/geo+json
+                          - exact: application/graphql-response+json
+                          - exact: application/hal+json
+                          - exact: application/jrd+json
+                          - exact: application/ld+json
+                          - exact: application/manifest+json
+                          - exact: application/problem+json
+                          - exact: application/vnd.api+json
+                          - suffix: +xml
+                      weaken_etag_on_compress: true
+                      uncompressible_response_codes:
+                        - 206
+                    choose_first: true
+                  disabled: true
+                - name: controlplane.zstd
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.compressor.v3.Compressor
+                    compressor_library:
+                      name: controlplane.zstd
+                      typed_config:
+                        '@type': type.googleapis.com/envoy.extensions.compression.zstd.compressor.v3.Zstd
+                    response_direction_config:
+                      common_config:
+                        min_content_length: 256
+                        content_type_matcher:
+                          - exact: application/javascript
+                          - exact: application/json
+                          - exact: application/wasm
+                          - exact: application/x-javascript
+                          - exact: application/xml
+                          - exact: application/yaml
+                          - exact: font/otf
+                          - exact: font/ttf
+                          - exact: image/vnd.microsoft.icon
+                          - exact: image/x-icon
+                          - exact: text/calendar
+                          - exact: text/css
+                          - exact: text/csv
+                          - exact: text/html
+                          - exact: text/javascript
+                          - exact: text/markdown
+                          - exact: text/plain
+                          - exact: text/xml
+                          - exact: application/activity+json
+                          - exact: application/geo+json
+                          - exact: application/graphql-response+json
+                          - exact: application/hal+json
+                          - exact: application/jrd+json
+                          - exact: application/ld+json
+                          - exact: application/manifest+json
+                          - exact: application/problem+json
+                          - exact: application/vnd.api+json
+                          - suffix: +xml
+                      weaken_etag_on_compress: true
+                      uncompressible_response_codes:
+                        - 206
+                  disabled: true
+                - name: controlplane.gzip
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.compressor.v3.Compressor
+                    compressor_library:
+                      name: controlplane.gzip
+                      typed_config:
+                        '@type': type.googleapis.com/envoy.extensions.compression.gzip.compressor.v3.Gzip
+                        window_bits: 15
+                    response_direction_config:
+                      common_config:
+                        min_content_length: 256
+                        content_type_matcher:
+                          - exact: application/javascript
+                          - exact: application/json
+                          - exact: application/wasm
+                          - exact: application/x-javascript
+                          - exact: application/xml
+                          - exact: application/yaml
+                          - exact: font/otf
+                          - exact: font/ttf
+                          - exact: image/vnd.microsoft.icon
+                          - exact: image/x-icon
+                          - exact: text/calendar
+                          - exact: text/css
+                          - exact: text/csv
+                          - exact: text/html
+                          - exact: text/javascript
+                          - exact: text/markdown
+                          - exact: text/plain
+                          - exact: text/xml
+                          - exact: application/activity+json
+                          - exact: application/geo+json
+                          - exact: application/graphql-response+json
+                          - exact: application/hal+json
+                          - exact: application/jrd+json
+                          - exact: application/ld+json
+                          - exact: application/manifest+json
+                          - exact: application/problem+json
+                          - exact: application/vnd.api+json
+                          - suffix: +xml
+                      weaken_etag_on_compress: true
+                      uncompressible_response_codes:
+                        - 206
                   disabled: true
                 - name: envoy.filters.http.grpc_stats
                   typed_config:
@@ -162,11 +305,33 @@ lds of *:
                 - upgrade_type: websocket
               normalize_path: true
               merge_slashes: true
+              local_reply_config:
+                mappers:
+                  - filter:
+                      extension_filter:
+                        name: envoy.access_loggers.extension_filters.cel
+                        typed_config:
+                          '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                          expression: response.code >= 502 && response.code <= 504 && xds.route_metadata.filter_metadata['controlplane.error_page'].content_type == 'text/html; charset=utf-8' && !('content-type' in request.headers && request.headers['content-type'].startsWith('application/grpc'))
+                    body_format_override:
+                      text_format_source:
+                        inline_string: '%CEL(xds.virtual_host_metadata.filter_metadata[''controlplane.error_page''][xds.route_metadata.filter_metadata[''controlplane.error_page''].page])%'
+                      content_type: text/html; charset=utf-8
+                  - filter:
+                      extension_filter:
+                        name: envoy.access_loggers.extension_filters.cel
+                        typed_config:
+                          '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                          expression: response.code >= 502 && response.code <= 504 && xds.route_metadata.filter_metadata['controlplane.error_page'].content_type == 'application/json' && !('content-type' in request.headers && request.headers['content-type'].startsWith('application/grpc'))
+                    body_format_override:
+                      text_format_source:
+                        inline_string: '%CEL(xds.virtual_host_metadata.filter_metadata[''controlplane.error_page''][xds.route_metadata.filter_metadata[''controlplane.error_page''].page])%'
+                      content_type: application/json
               strip_trailing_host_dot: true
         metadata:
           filter_metadata:
             controlplane:
-              digest: 1fc46a2b5f8f0b9f
+              digest: 984759db573bbc42
     per_connection_buffer_limit_bytes: 32768
     metadata:
       filter_metadata:
@@ -204,6 +369,10 @@ lds of *:
                   resource_api_version: V3
                 route_config_name: https_routes
               http_filters:
+                - name: controlplane.cors
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors
+                  disabled: true
                 - name: controlplane.allow
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
@@ -224,6 +393,145 @@ lds of *:
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
                     clear_route_cache: false
+                  disabled: true
+                - name: controlplane.max_body
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
+                    extension_config:
+                      name: composite
+                      typed_config:
+                        '@type': type.googleapis.com/envoy.extensions.filters.http.composite.v3.Composite
+                  disabled: true
+                - name: controlplane.brotli
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.compressor.v3.Compressor
+                    compressor_library:
+                      name: controlplane.brotli
+                      typed_config:
+                        '@type': type.googleapis.com/envoy.extensions.compression.brotli.compressor.v3.Brotli
+                    response_direction_config:
+                      common_config:
+                        min_content_length: 256
+                        content_type_matcher:
+                          - exact: application/javascript
+                          - exact: application/json
+                          - exact: application/wasm
+                          - exact: application/x-javascript
+                          - exact: application/xml
+                          - exact: application/yaml
+                          - exact: font/otf
+                          - exact: font/ttf
+                          - exact: image/vnd.microsoft.icon
+                          - exact: image/x-icon
+                          - exact: text/calendar
+                          - exact: text/css
+                          - exact: text/csv
+                          - exact: text/html
+                          - exact: text/javascript
+                          - exact: text/markdown
+                          - exact: text/plain
+                          - exact: text/xml
+                          - exact: application/activity+json
+                          - exact: application/geo+json
+                          - exact: application/graphql-response+json
+                          - exact: application/hal+json
+                          - exact: application/jrd+json
+                          - exact: application/ld+json
+                          - exact: application/manifest+json
+                          - exact: application/problem+json
+                          - exact: application/vnd.api+json
+                          - suffix: +xml
+                      weaken_etag_on_compress: true
+                      uncompressible_response_codes:
+                        - 206
+                    choose_first: true
+                  disabled: true
+                - name: controlplane.zstd
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.compressor.v3.Compressor
+                    compressor_library:
+                      name: controlplane.zstd
+                      typed_config:
+                        '@type': type.googleapis.com/envoy.extensions.compression.zstd.compressor.v3.Zstd
+                    response_direction_config:
+                      common_config:
+                        min_content_length: 256
+                        content_type_matcher:
+                          - exact: application/javascript
+                          - exact: application/json
+                          - exact: application/wasm
+                          - exact: application/x-javascript
+                          - exact: application/xml
+                          - exact: application/yaml
+                          - exact: font/otf
+                          - exact: font/ttf
+                          - exact: image/vnd.microsoft.icon
+                          - exact: image/x-icon
+                          - exact: text/calendar
+                          - exact: text/css
+                          - exact: text/csv
+                          - exact: text/html
+                          - exact: text/javascript
+                          - exact: text/markdown
+                          - exact: text/plain
+                          - exact: text/xml
+                          - exact: application/activity+json
+                          - exact: application/geo+json
+                          - exact: application/graphql-response+json
+                          - exact: application/hal+json
+                          - exact: application/jrd+json
+                          - exact: application/ld+json
+                          - exact: application/manifest+json
+                          - exact: application/problem+json
+                          - exact: application/vnd.api+json
+                          - suffix: +xml
+                      weaken_etag_on_compress: true
+                      uncompressible_response_codes:
+                        - 206
+                  disabled: true
+                - name: controlplane.gzip
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.compressor.v3.Compressor
+                    compressor_library:
+                      name: controlplane.gzip
+                      typed_config:
+                        '@type': type.googleapis.com/envoy.extensions.compression.gzip.compressor.v3.Gzip
+                        window_bits: 15
+                    response_direction_config:
+                      common_config:
+                        min_content_length: 256
+                        content_type_matcher:
+                          - exact: application/javascript
+                          - exact: application/json
+                          - exact: application/wasm
+                          - exact: application/x-javascript
+                          - exact: application/xml
+                          - exact: application/yaml
+                          - exact: font/otf
+                          - exact: font/ttf
+                          - exact: image/vnd.microsoft.icon
+                          - exact: image/x-icon
+                          - exact: text/calendar
+                          - exact: text/css
+                          - exact: text/csv
+                          - exact: text/html
+                          - exact: text/javascript
+                          - exact: text/markdown
+                          - exact: text/plain
+                          - exact: text/xml
+                          - exact: application/activity+json
+                          - exact: application/geo+json
+                          - exact: application/graphql-response+json
+                          - exact: application/hal+json
+                          - exact: application/jrd+json
+                          - exact: application/ld+json
+                          - exact: application/manifest+json
+                          - exact: application/problem+json
+                          - exact: application/vnd.api+json
+                          - suffix: +xml
+                      weaken_etag_on_compress: true
+                      uncompressible_response_codes:
+                        - 206
                   disabled: true
                 - name: envoy.filters.http.grpc_stats
                   typed_config:
@@ -262,11 +570,33 @@ lds of *:
                 - upgrade_type: websocket
               normalize_path: true
               merge_slashes: true
+              local_reply_config:
+                mappers:
+                  - filter:
+                      extension_filter:
+                        name: envoy.access_loggers.extension_filters.cel
+                        typed_config:
+                          '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                          expression: response.code >= 502 && response.code <= 504 && xds.route_metadata.filter_metadata['controlplane.error_page'].content_type == 'text/html; charset=utf-8' && !('content-type' in request.headers && request.headers['content-type'].startsWith('application/grpc'))
+                    body_format_override:
+                      text_format_source:
+                        inline_string: '%CEL(xds.virtual_host_metadata.filter_metadata[''controlplane.error_page''][xds.route_metadata.filter_metadata[''controlplane.error_page''].page])%'
+                      content_type: text/html; charset=utf-8
+                  - filter:
+                      extension_filter:
+                        name: envoy.access_loggers.extension_filters.cel
+                        typed_config:
+                          '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                          expression: response.code >= 502 && response.code <= 504 && xds.route_metadata.filter_metadata['controlplane.error_page'].content_type == 'application/json' && !('content-type' in request.headers && request.headers['content-type'].startsWith('application/grpc'))
+                    body_format_override:
+                      text_format_source:
+                        inline_string: '%CEL(xds.virtual_host_metadata.filter_metadata[''controlplane.error_page''][xds.route_metadata.filter_metadata[''controlplane.error_page''].page])%'
+                      content_type: application/json
               strip_trailing_host_dot: true
         metadata:
           filter_metadata:
             controlplane:
-              digest: 8224ed94cf6db4a7
+              digest: a675303dd603ba95
         transport_socket:
           name: envoy.transport_sockets.tls
           typed_config:

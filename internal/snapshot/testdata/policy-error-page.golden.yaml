@@ -1,0 +1,113 @@
+lds:
+  - name: main
+    address:
+      socket_address:
+        address: 0.0.0.0
+        port_value: 80
+    filter_chains:
+      - filters:
+          - name: envoy.filters.network.http_connection_manager
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+              stat_prefix: main
+              rds:
+                config_source:
+                  ads: {}
+                  initial_fetch_timeout: 0s
+                  resource_api_version: V3
+                route_config_name: main_routes
+              http_filters:
+                - name: envoy.filters.http.grpc_stats
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.grpc_stats.v3.FilterConfig
+                - name: controlplane.probe
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+                - name: envoy.filters.http.router
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+              request_headers_timeout: 60s
+              use_remote_address: true
+              upgrade_configs:
+                - upgrade_type: websocket
+              normalize_path: true
+              local_reply_config:
+                mappers:
+                  - filter:
+                      extension_filter:
+                        name: envoy.access_loggers.extension_filters.cel
+                        typed_config:
+                          '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                          expression: response.code >= 502 && response.code <= 504 && xds.route_metadata.filter_metadata['controlplane.error_page'].content_type == 'text/html; charset=utf-8' && !('content-type' in request.headers && request.headers['content-type'].startsWith('application/grpc'))
+                    body_format_override:
+                      text_format_source:
+                        inline_string: '%CEL(xds.virtual_host_metadata.filter_metadata[''controlplane.error_page''][xds.route_metadata.filter_metadata[''controlplane.error_page''].page])%'
+                      content_type: text/html; charset=utf-8
+                  - filter:
+                      extension_filter:
+                        name: envoy.access_loggers.extension_filters.cel
+                        typed_config:
+                          '@type': type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                          expression: response.code >= 502 && response.code <= 504 && xds.route_metadata.filter_metadata['controlplane.error_page'].content_type == 'application/json' && !('content-type' in request.headers && request.headers['content-type'].startsWith('application/grpc'))
+                    body_format_override:
+                      text_format_source:
+                        inline_string: '%CEL(xds.virtual_host_metadata.filter_metadata[''controlplane.error_page''][xds.route_metadata.filter_metadata[''controlplane.error_page''].page])%'
+                      content_type: application/json
+        metadata:
+          filter_metadata:
+            controlplane:
+              digest: 4999182ccf449233
+    per_connection_buffer_limit_bytes: 65536
+    metadata:
+      filter_metadata:
+        controlplane:
+          digest: 6627b61aefc127b2
+rds:
+  - name: main_routes
+    virtual_hosts:
+      - name: '*'
+        domains:
+          - '*'
+        routes:
+          - name: shop
+            match:
+              prefix: /
+            route:
+              cluster: shop_main
+              timeout: 0s
+              idle_timeout: 0s
+            metadata:
+              filter_metadata:
+                controlplane.error_page:
+                  content_type: text/html; charset=utf-8
+                  page: page.html
+        metadata:
+          filter_metadata:
+            controlplane.error_page:
+              page.html: <p>A page</p>
+      - name: controlplane-ping.invalid
+        domains:
+          - controlplane-ping.invalid
+        routes:
+          - match:
+              prefix: /
+              headers:
+                - name: x-controlplane-probe
+                  string_match:
+                    exact: 6a7507a61f7787e1b2cb101e8e671959bc9988da73dec54c90ea733ab99c97cb
+            direct_response:
+              status: 200
+            response_headers_to_add:
+              - header:
+                  key: x-controlplane-node
+                  value: '%CEL(xds.node.id)%'
+                append_action: OVERWRITE_IF_EXISTS_OR_ADD
+              - header:
+                  key: x-controlplane-table
+                  value: b93b4eddd8efd348
+                append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    ignore_port_in_host_matching: true
+    metadata:
+      filter_metadata:
+        controlplane:
+          digest: b93b4eddd8efd348
