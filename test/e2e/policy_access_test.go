@@ -87,6 +87,9 @@ func TestAllowAndDenyJudgeTheClientsIP(t *testing.T) {
 func TestPoliciesThatRefuseHoldOnEveryKindOfRouteButTheProbes(t *testing.T) {
 	const routes = `    sticky: true
     preview: {header: x-preview, host: preview.test}
+    routes:
+      - {match: {path: /moved}, redirect: {path: /}}
+      - {match: {path: /fixed}, respond: {body: text}}
 `
 	for policy, refusal := range map[string]int{
 		"allow: 10.0.0.0/8":                     403,
@@ -119,6 +122,8 @@ func TestPoliciesThatRefuseHoldOnEveryKindOfRouteButTheProbes(t *testing.T) {
 			} {
 				assert.Equal(t, refusal, s.statusFor("192.0.2.1", "/", headers...), kind)
 			}
+			assert.Equal(t, refusal, s.statusFor("192.0.2.1", "/moved"))
+			assert.Equal(t, refusal, s.statusFor("192.0.2.1", "/fixed"))
 			assert.Equal(t, "blue", socket())
 			assert.Zero(t, a.stat("^listener_manager.listener_(modified|in_place_updated)$"))
 		})
