@@ -3,6 +3,7 @@ package e2e
 import (
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -63,6 +64,14 @@ func (e *envoy) stat(pattern string) (sum int) {
 		sum += value
 	}
 	return sum
+}
+
+// isAtLeast reports whether this is Envoy 1.minor or later.
+func (e *envoy) isAtLeast(minor int) bool {
+	version := regexp.MustCompile(`"version": "\w*/1\.(\d+)\.`).FindStringSubmatch(e.admin("/server_info"))
+	require.NotNil(e.site.t, version)
+	own, _ := strconv.Atoi(version[1])
+	return own >= minor
 }
 
 func (e *envoy) routes() string { return e.admin("/config_dump?resource=dynamic_route_configs") }

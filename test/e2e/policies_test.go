@@ -303,10 +303,14 @@ func TestCompressTakesOnlyText(t *testing.T) {
 		assert.Equal(t, strings.Repeat("a", 2000), string(text))
 
 		for _, request := range []string{
-			page + "text/event-stream", page + "application/grpc", page + "application/grpc-web%2Bproto", page + "image/png",
+			page + "text/event-stream", page + "application/grpc", page + "image/png",
 			page + "text/html&status=206", "GET /plain?size=2000&content-type=text/html",
 		} {
 			assert.Len(t, s.ask(request, "Accept-Encoding: gzip, br, zstd").body, 2000, request)
+		}
+		if s.envoy.isAtLeast(40) {
+			assert.Len(t, s.ask(page+"application/grpc-web%2Bproto", "Accept-Encoding: gzip").body, 2000)
+			assert.Equal(t, `W/"a"`, s.ask(page+"text/html&etag=%22a%22", "Accept-Encoding: gzip").header.Get("Etag"))
 		}
 		assert.Equal(t, "socket", s.socket("ws://$main/socket", nil)())
 		assert.Positive(t, s.envoy.stat("compressor.*gzip.*[.]compressed"))
@@ -323,6 +327,9 @@ func (zeros) Read(p []byte) (int, error) {
 
 func TestMaxBodyRefusesLargeBodiesAndStreamsTheRest(t *testing.T) {
 	onEachListener(t, func(t *testing.T, s policySite) {
+		if !s.envoy.isAtLeast(40) {
+			t.Skip("max_body needs Envoy 1.40")
+		}
 		s.use(`    max_body: 1k
     routes: [{match: {path: /upload}, max_body: 1GiB}, {match: {path: /any}, max_body: 0}]
 `)
@@ -357,20 +364,24 @@ func TestMaxBodyRefusesLargeBodiesAndStreamsTheRest(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "socket", string(answer))
 
-		const upload = 256 << 20
-		response, err := http.Post(s.url("http://$main/upload"), "", io.LimitReader(zeros{}, upload)) //nolint:bodyclose // readReply does.
+		const upload = 1 << 30
+		response, err := http.Post(s.url("http://$main/upload"), "", io.LimitReader(zeros{}, upload))
 		require.NoError(t, err)
 		assert.EqualValues(t, upload, readReply(t, response).received(t).BodyBytes)
 		var memory struct {
 			Heap int `json:"heap_size,string"`
 		}
 		require.NoError(t, json.Unmarshal([]byte(s.envoy.admin("/memory")), &memory))
-		assert.Less(t, memory.Heap, upload/2)
+		assert.Less(t, memory.Heap, upload/8)
 	})
 }
 
 func TestMaxBodySparesGRPCOnlyWhereTheBackendCanSpeakIt(t *testing.T) {
-	s, _ := running(t, book+"    max_body: 10\n    protocol: http2\n", "a")
+	s, proxies := running(t, book, "a")
+	if !proxies[0].isAtLeast(40) {
+		t.Skip("max_body needs Envoy 1.40")
+	}
+	s.apply(http.StatusOK, book+"    max_body: 10\n    protocol: http2\n")
 	call := func(contentType string) http.Header {
 		const emptyCheck = "\x00\x00\x00\x00\x0c\x12\x0aaaaaaaaaaa" // A request with an unknown field.
 		response, err := http.Post(s.url("http://$main/grpc.health.v1.Health/Check"), contentType, strings.NewReader(emptyCheck))
@@ -383,6 +394,18 @@ func TestMaxBodySparesGRPCOnlyWhereTheBackendCanSpeakIt(t *testing.T) {
 
 	s.apply(http.StatusOK, book+"    max_body: 10\n")
 	assert.Empty(t, call("application/grpc").Get("Backend"))
+}
+
+func TestDoctorNamesAProxyJustIfItIsTooOldForMaxBody(t *testing.T) {
+	s := newSite(t)
+	s.serve(book + "    max_body: 1m\n")
+	if s.envoy("a").isAtLeast(40) {
+		s.awaitSync("a")
+		assert.NotContains(t, s.ok("GET /checkup").body, "max_body")
+		return
+	}
+	eventually(t, "a rejects its routes", func() bool { return strings.Contains(s.ok("GET /checkup").body, "a rejects") })
+	assert.Contains(t, s.ok("GET /checkup").body, "max_body in book needs Envoy 1.40")
 }
 
 func TestAnErrorPageReplacesOnlyEnvoysOwnErrors(t *testing.T) {
