@@ -19,6 +19,9 @@ var newerKeys = []newerKey{
 	{name: "max_body", since: 40, used: (*spec.Rule).LimitsBody},
 }
 
+// lastWithoutKeepalive is the newest Envoy that is known to ignore a listener's tcp_keepalive.
+const lastWithoutKeepalive = 36
+
 // keyUse is a newer key, with the services that use it.
 type keyUse struct {
 	newerKey
@@ -53,10 +56,14 @@ func usesOn(config *spec.Config, listeners []spec.Listener) []keyUse {
 }
 
 // checkEnvoyVersion says nothing of a client, or of a proxy that does not report a version of Envoy.
-func checkEnvoyVersion(f *findings, node release.Node, uses []keyUse) {
+func checkEnvoyVersion(f *findings, node release.Node, uses []keyUse, hasEdge bool) {
 	var minor int
 	if _, err := fmt.Sscanf(node.Agent, "envoy/1.%d", &minor); err != nil {
 		return
+	}
+	if hasEdge && minor <= lastWithoutKeepalive {
+		f.warn("Upgrade its Envoy; until then a client that vanishes from a quiet connection can hold a drain.",
+			"%s runs %s, which ignores the TCP keepalive of edge", node.ID, node.Agent)
 	}
 	for _, use := range uses {
 		if minor < use.since {

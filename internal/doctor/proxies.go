@@ -22,7 +22,7 @@ func (c checkup) proxies(_ context.Context, f *findings) {
 	views := map[*snapshot.View]bool{} // Those of the proxies that count.
 	for _, node := range c.nodes {
 		c.proxy(f, node)
-		checkEnvoyVersion(f, node, keysByGroup(node.Group))
+		checkEnvoyVersion(f, node, keysByGroup(node.Group), slices.ContainsFunc(config.ListenersOf(node.Group), spec.Listener.IsEdge))
 		if node.Connected && (!node.Client || clientsCount) {
 			connected++
 			views[c.head.Set.View(node.View())] = true

@@ -31,6 +31,9 @@ func (m *Metrics) Traffic(ctx context.Context, service string, p api.MeasureTraf
 	}
 
 	backends := spec.Names(h.Config.Services[service].Backends)
+	if len(backends) == 0 {
+		return api.Traffic{}, api.Conflict.Errorf("%s has no backend, so there is nothing to measure", service)
+	}
 	members := m.roster.Serving(h, service)
 	first, last := m.measure(ctx, members, h.Clusters(service, backends...), over)
 

@@ -26,10 +26,10 @@ func newRefusal(guarded *Rule, match Match, reason string, targets ...string) *R
 		Policies: Policies{Respond: &Respond{Status: http.StatusBadRequest, Body: RefusalBody}},
 		Refusal:  &Refusal{Reason: reason, Targets: targets},
 		own:      &Policies{},
-		regex:    wholeTextRegex(match.Regex),
+		regex:    newPathRegex(match.Regex),
 	}
 	for _, target := range targets {
-		rule.targets = append(rule.targets, wholeTextRegex(target))
+		rule.targets = append(rule.targets, newPathRegex(target))
 	}
 	return rule
 }

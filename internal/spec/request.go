@@ -32,7 +32,7 @@ func NewRequest(l Listener, method, host, target string, headers map[string]stri
 	request.rawQuery = query
 	if l.IsEdge() {
 		request.Host = strings.TrimSuffix(request.Host, ".")
-		request.Path = repeatedSlashes.ReplaceAllString(request.Path, "/")
+		request.Path = mergeSlashes(request.Path)
 	}
 
 	for parameter := range strings.SplitSeq(query, "&") {
@@ -48,9 +48,18 @@ var (
 	repeatedSlashes = regexp.MustCompile(`//+`)
 	escapedByte     = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 	unreserved      = regexp.MustCompile(`^[A-Za-z0-9._~-]$`)
-	dotParameters = regexp.MustCompile(`(/\.\.?);[^/]*`)
-	needsEscape = regexp.MustCompile("[\"<>^`{|}]|[^[:ascii:]]")
+	dotParameters   = regexp.MustCompile(`(/\.\.?);[^/]*`)
+	needsEscape     = regexp.MustCompile("[\"<>^`{|}]|[^[:ascii:]]")
 )
+
+// mergeSlashes does what Envoy's merge_slashes does, which leaves two of a path that has only slashes.
+func mergeSlashes(path string) string {
+	merged := repeatedSlashes.ReplaceAllString(path, "/")
+	if merged == "/" && path != "/" {
+		return "//"
+	}
+	return merged
+}
 
 // normalPath does what Envoy's normalize_path does: it decodes the characters that need no escape and escapes those that do,
 // reads a backslash as a slash, and resolves the segments "." and "..". Envoy 1.40 resolves "..;x" too, and 1.36 does not.

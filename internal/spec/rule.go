@@ -2,9 +2,7 @@ package spec
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"sync"
 )
 
 // Rule is one match of a service or of one of its routes, with all that applies to the requests that it takes.
@@ -23,8 +21,8 @@ type Rule struct {
 	Refusal *Refusal
 
 	own     *Policies // What the route sets itself, or for the service's own match what the service sets.
-	regex   func() *regexp.Regexp
-	targets []func() *regexp.Regexp // The refusal's, compiled.
+	regex   func() *pathRegex
+	targets []func() *pathRegex // The refusal's, compiled.
 	// replacedPrefix is what a rewrite.prefix or a redirect.prefix replaces.
 	replacedPrefix string
 }
@@ -74,7 +72,7 @@ func (c *Config) Rules(name string) []*Rule {
 				Retries:  *cmp.Or(route.Retries, &service.Retries),
 				Policies: route.over(service.Policies),
 				own:      own,
-				regex:    wholeTextRegex(match.Regex),
+				regex:    newPathRegex(match.Regex),
 
 				replacedPrefix: service.replacedPrefix(match, *own),
 			})
@@ -98,20 +96,6 @@ func (c *Config) Rules(name string) []*Rule {
 
 // compareRules is for a stable sort of rules that are in the order of their services' names, and then of the file.
 func compareRules(a, b *Rule) int { return compareMatches(a.Match, b.Match) }
-
-// wholeTextRegex compiles an expression at its first use. An invalid one matches nothing.
-func wholeTextRegex(expression string) func() *regexp.Regexp {
-	if expression == "" {
-		return nil
-	}
-	return sync.OnceValue(func() *regexp.Regexp {
-		compiled, err := regexp.Compile("^(?:" + expression + ")$")
-		if err != nil {
-			return regexp.MustCompile(`[^\s\S]`)
-		}
-		return compiled
-	})
-}
 
 // matchesPath reports whether the rule takes a path, as far as the path decides that.
 func (r *Rule) matchesPath(path string) bool {

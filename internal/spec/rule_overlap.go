@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"regexp/syntax"
 	"slices"
 	"strings"
 )
@@ -22,8 +21,7 @@ func (r *Rule) containsPaths(other *Rule) bool {
 	case own.Path != "":
 		return false
 	case own.Regex != "":
-		start, takesAllAfter := regexStart(own.Regex)
-		return own.Regex == its.Regex || (takesAllAfter && strings.HasPrefix(other.pathStart(), start))
+		return own.Regex == its.Regex || (r.regex().takesAllAfter && strings.HasPrefix(other.pathStart(), r.regex().start))
 	case its.Regex != "":
 		return own.Prefix == "/" || strings.HasPrefix(other.pathStart(), strings.TrimSuffix(own.Prefix, "/")+"/")
 	}
@@ -50,14 +48,10 @@ func (r *Rule) pathsMayOverlap(other *Rule) bool {
 		return other.pathsMayOverlap(r)
 	}
 
-	start, otherStart := r.pathStart(), other.pathStart()
-	if strings.HasPrefix(otherStart, start) {
-		return true
-	}
 	if its.Regex == "" {
-		return underPrefix(start, its.Prefix)
+		return r.matchesPath(its.Prefix) || r.regex().mayStartWith(strings.TrimSuffix(its.Prefix, "/")+"/")
 	}
-	return strings.HasPrefix(start, otherStart)
+	return r.regex().mayStartWith(other.pathStart()) && other.regex().mayStartWith(r.pathStart())
 }
 
 // agree reports whether no name has two values.
@@ -75,27 +69,5 @@ func (r *Rule) pathStart() string {
 	if r.Match.Regex == "" {
 		return r.Match.Path + r.Match.Prefix
 	}
-	start, _ := regexStart(r.Match.Regex)
-	return start
-}
-
-// regexStart returns the text that each match of an expression starts with, and whether any text may follow that.
-func regexStart(expression string) (start string, takesAllAfter bool) {
-	parsed, err := syntax.Parse(expression, syntax.Perl)
-	if err != nil {
-		return "", false
-	}
-	parts := []*syntax.Regexp{parsed}
-	if parsed.Op == syntax.OpConcat {
-		parts = parsed.Sub
-	}
-	parts = slices.DeleteFunc(parts, func(part *syntax.Regexp) bool { return part.Op == syntax.OpBeginText || part.Op == syntax.OpEndText })
-
-	if len(parts) > 0 && parts[0].Op == syntax.OpLiteral && parts[0].Flags&syntax.FoldCase == 0 {
-		start = string(parts[0].Rune)
-		parts = parts[1:]
-	}
-	isAnyText := len(parts) == 1 && parts[0].Op == syntax.OpStar &&
-		(parts[0].Sub[0].Op == syntax.OpAnyCharNotNL || parts[0].Sub[0].Op == syntax.OpAnyChar)
-	return start, isAnyText
+	return r.regex().start
 }

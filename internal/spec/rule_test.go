@@ -70,6 +70,7 @@ func TestBadRoutesAreReportedAllAtOnce_WithPositions(t *testing.T) {
 		{`{match: {prefix: api}}`, "must start with /"},
 		{`{match: {path: /a/../b}}`, "can never match, since paths are normalised first; write /b"},
 		{`{match: {regex: '/(a'}}`, "is not a regular expression of RE2: missing closing )"},
+		{`{match: {regex: '/\Qa'}}`, `has a \Q with no \E`},
 		{`{match: {regex: '/(?!a)'}}`, "is not a regular expression of RE2"},
 		{`{match: {regex: '\.php$'}}`, "it must match the whole path"},
 		{`{match: {regex: '/a\?b=1'}}`, "use the key query"},
@@ -119,5 +120,16 @@ func TestRulesThatCannotWorkTogetherAreRefused(t *testing.T) {
 	} {
 		_, err := spec.Parse("", []byte(routedHead+services))
 		assert.ErrorContains(t, err, message)
+	}
+}
+
+func TestARegexIsRefusedOnlyIfItCanTakeAGuardedRequest(t *testing.T) {
+	for regex, refused := range map[string]bool{
+		`/(assets|packs)/.*`: false, `/administer/.*`: false, `/api/[1-9]\d*/.*`: false, `/[^/]+\.png`: false,
+		`/(assets|admin)/.*`: true, `.*\.png`: true, `(?i)/ADMIN/x`: true, `/[a-z]+`: true, `^/\w+\b/x$`: true,
+	} {
+		routes := fmt.Sprintf("routes: [{match: {prefix: /admin}, allow: [10.0.0.0/8]}, {match: {regex: '%s'}}]", regex)
+		_, err := spec.Parse("", []byte(routedHead+routedService("a", routes)))
+		assert.Equal(t, refused, err != nil, "%s: %v", regex, err)
 	}
 }

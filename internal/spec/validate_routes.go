@@ -124,6 +124,10 @@ func (v *validator) regex(field, expression string) bool {
 		v.Addf(field, "is not a regular expression of RE2: %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 		return false
 	}
+	if _, err := regexp.Compile(wholeText(expression)); err != nil {
+		v.Addf(field, `has a \Q with no \E after it`)
+		return false
+	}
 	if size := RegexSize(expression); size > MaxRegexSize {
 		v.Addf(field, "compiles to about %d steps, and the limit is %d; use smaller counts in {}", size, MaxRegexSize)
 		return false

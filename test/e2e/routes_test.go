@@ -237,8 +237,9 @@ func TestAServiceWithOneBackendOrNoneHasNothingToSwitch(t *testing.T) {
 			assert.Contains(t, s.run(3, fmt.Sprintf(command, service)), "so there is nothing to switch")
 		}
 		s.run(0, "endpoints "+service)
-		s.run(0, "traffic "+service)
 	}
+	s.run(0, "traffic docs")
+	assert.Contains(t, s.run(3, "traffic apex"), "nothing to measure")
 	assert.Equal(t, "main\n", s.run(0, "live docs"))
 	assert.Regexp(t, `apex +- +- +- +no: there is nothing to switch`, s.run(0, "status"))
 	assert.NotContains(t, s.viewer().open("/ui/"), "Switch to main")
