@@ -33,3 +33,6 @@ services:
     # preview: {header: x-preview}      # Requests with this header reach the idle backend.
     # timeout: 30s                      # Default: none.
     # retries: 2
+    # compress: true
+    # routes:                           # "controlplane route URL" says which one a request gets.
+    #   - {match: {prefix: /admin}, allow: [10.0.0.0/8]}

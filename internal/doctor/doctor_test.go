@@ -2,6 +2,7 @@ package doctor_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -67,5 +68,16 @@ func TestAProxyThatIsTooOldForAKeyIsNamed(t *testing.T) {
 
 		s.MustApply(sim.Book + "    routes: [{match: {path: /a}, max_body: 1m}]")
 		assert.Equal(t, map[string]string{"proxies": "old runs envoy/1.39.3, but max_body in book needs Envoy 1.40"}, faults(s, doctor.Process{}))
+	})
+}
+
+func TestAnEnvoyThatIgnoresKeepaliveIsNamed(t *testing.T) {
+	sim.Run(t, "edition: 2"+sim.Book, []string{"old"}, func(t *testing.T, s *sim.Site) {
+		s.Proxy("old").Disconnect()
+		s.Proxy("old").Agent = "envoy/1.36.2"
+		s.Proxy("old").Reconnect()
+		synctest.Wait()
+		findings := doctor.Check(t.Context(), s.Controller, doctor.Process{}).Findings
+		assert.Contains(t, fmt.Sprint(findings), "old runs envoy/1.36.2, which ignores the TCP keepalive of edge")
 	})
 }

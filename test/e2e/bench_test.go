@@ -77,7 +77,7 @@ func BenchmarkTrial(b *testing.B) {
 				start := time.Now()
 				s.ok(switchTo("green", "wait=verified", query))
 				took := time.Since(start)
-				s.ok(switchTo("blue"))
+				s.ok(switchTo("blue", "wait=verified", "force=true")) // Blue has one instance.
 				return took
 			}
 
