@@ -24,7 +24,7 @@ const (
 	tcpProxy    = `{filters: [{name: tcp, typed_config: {` + typedStruct +
 		`, type_url: type.googleapis.com/envoy.extensions.filters.network.tcp_proxy.v3.TcpProxy, value: {stat_prefix: t, cluster: s_a}}}]}`
 	rawCORSFilter = `http: {http_filters: [{name: cors, typed_config: {'@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors}}]}`
-	rawCORSPolicy    = `{cors: {'@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.CorsPolicy}}`
+	rawCORSPolicy = `{cors: {'@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.CorsPolicy}}`
 )
 
 func discoveredFilter(source string) string {

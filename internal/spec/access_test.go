@@ -63,22 +63,22 @@ func TestARuleThatWouldLoseAnAccessRuleIsRefused(t *testing.T) {
 		keys           []string
 		fault, warning string
 	}{
-		"a regex": {keys: []string{"routes:", admin, `- match: {regex: '.*\.php'}`}, fault: lost + "set allow here too, or opt out with allow: all"},
+		"a regex":                               {keys: []string{"routes:", admin, `- match: {regex: '.*\.php'}`}, fault: lost + "set allow here too, or opt out with allow: all"},
 		"a regex with the service's wider rule": {keys: []string{"allow: 10.0.0.0/8", "routes:", admin, `- match: {regex: '.*\.php'}`}, fault: lost},
-		"a regex with another kind of rule": {keys: []string{"routes:", admin, `- {match: {regex: '.*\.php'}, deny: 10.0.0.1}`}, fault: lost},
-		"a regex that opts out": {keys: []string{"routes:", admin, `- {match: {regex: '.*\.php'}, allow: all}`}},
-		"a regex elsewhere": {keys: []string{"routes:", admin, `- match: {regex: '/blog/.*\.php'}`}},
-		"the service's own regex": {keys: []string{`match: {regex: '.*\.php'}`, "allow: all", "routes:", admin}, fault: lost + "move that match to a route"},
+		"a regex with another kind of rule":     {keys: []string{"routes:", admin, `- {match: {regex: '.*\.php'}, deny: 10.0.0.1}`}, fault: lost},
+		"a regex that opts out":                 {keys: []string{"routes:", admin, `- {match: {regex: '.*\.php'}, allow: all}`}},
+		"a regex elsewhere":                     {keys: []string{"routes:", admin, `- match: {regex: '/blog/.*\.php'}`}},
+		"the service's own regex":               {keys: []string{`match: {regex: '.*\.php'}`, "allow: all", "routes:", admin}, fault: lost + "move that match to a route"},
 		"a longer prefix under a method": {
 			keys:  []string{"routes:", "- {match: {prefix: /admin, methods: POST}, deny: 10.0.0.1}", "- match: {prefix: /admin/x}"},
 			fault: "get round its deny",
 		},
-		"another method": {keys: []string{"routes:", "- {match: {prefix: /a, methods: POST}, deny: 10.0.0.1}", "- match: {prefix: /a/x, methods: GET}"}},
-		"another service's header": {keys: []string{"routes:", admin + other, "match: {prefix: /admin, headers: {a: b}}"}, fault: lost},
-		"another service's prefix": {keys: []string{"routes:", admin + other, "prefix: /admin/docs"}, warning: lost},
+		"another method":                {keys: []string{"routes:", "- {match: {prefix: /a, methods: POST}, deny: 10.0.0.1}", "- match: {prefix: /a/x, methods: GET}"}},
+		"another service's header":      {keys: []string{"routes:", admin + other, "match: {prefix: /admin, headers: {a: b}}"}, fault: lost},
+		"another service's prefix":      {keys: []string{"routes:", admin + other, "prefix: /admin/docs"}, warning: lost},
 		"another service that opts out": {keys: []string{"routes:", admin + other, "prefix: /admin/docs", "allow: all"}},
-		"a gRPC service": {keys: []string{"protocol: grpc", "routes:", admin}, warning: "a proxyless gRPC client calls the backends itself"},
-		"a raw match": {keys: []string{"allow: 10.0.0.1", "envoy: {route: {match: {case_sensitive: false}}}"}, fault: "cannot go with an access rule"},
+		"a gRPC service":                {keys: []string{"protocol: grpc", "routes:", admin}, warning: "a proxyless gRPC client calls the backends itself"},
+		"a raw match":                   {keys: []string{"allow: 10.0.0.1", "envoy: {route: {match: {case_sensitive: false}}}"}, fault: "cannot go with an access rule"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, warnings, err := spec.ParseWithWarnings("test.yaml", []byte(guardedShop(test.keys...)))
