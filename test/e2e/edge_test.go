@@ -27,7 +27,7 @@ func TestAnEdgeListenerAsksWhetherAQuietClientIsThere(t *testing.T) {
 		t.Skip("it reads /proc/net/tcp")
 	}
 	s, proxy := runningEdge(t, edge)
-	if strings.Contains(proxy.admin("/server_info"), "/1.36.") {
+	if !proxy.isAtLeast(37) {
 		t.Skip("Envoy 1.36 has no tcp_keepalive for a listener")
 	}
 	conn := s.dial(t, "plain")
