@@ -124,7 +124,7 @@ func hide(path []string, value any) any {
 }
 
 // sectionsWithSecrets are the keys of a listener or a service under which isSecret can be true.
-var sectionsWithSecrets = []string{"preview", "verify", "health", "envoy", "request_headers", "match", "routes"}
+var sectionsWithSecrets = []string{"preview", "verify", "health", "envoy", "request_headers", "forward_auth", "match", "routes"}
 
 // isSecret reports whether a value is a secret, or a part of one.
 func isSecret(path []string, value any) bool {
@@ -139,6 +139,8 @@ func isSecret(path []string, value any) bool {
 		return (path[1] == "set" || path[1] == "add") && len(path) > 2
 	case "match":
 		return (path[1] == "headers" || path[1] == "query") && len(path) > 2
+	case "forward_auth":
+		return path[1] == "url" // Its query or its path may hold a token.
 	case "preview":
 		return path[1] == "value"
 	case "verify", "health":

@@ -185,3 +185,33 @@ func TestHeaderValuesOfPoliciesAndMatchesAreHidden(t *testing.T) {
 	}
 	assert.Contains(t, a.sendAs(reader, "GET /releases").body, "x-shown")
 }
+
+func TestTheURLOfACheckerIsHidden(t *testing.T) {
+	const keys = `    forward_auth: {url: "http://checker/auth?token=SECRET1", copy_headers: [x-shown]}
+    routes:
+      - {match: {prefix: /a}, forward_auth: {url: "http://checker/SECRET1/auth"}}
+      - {match: {prefix: /b}, forward_auth: false}
+`
+	a := startAPI(t)
+	a.applyShop()
+	admin := a.createToken(api.Admin)
+	reader := a.createToken(api.Reader)
+
+	switchedOff := "    forward_auth: false\n"
+	for _, next := range []string{keys, strings.ReplaceAll(keys, "SECRET1", "SECRET2"), switchedOff, keys} {
+		diff := a.send("POST /config/diff", shopConfig+next, "Authorization", "Bearer "+reader)
+		require.Equal(t, http.StatusOK, diff.status, diff.body)
+		assert.NotContains(t, diff.body, "SECRET")
+
+		applied := a.send("PUT /config", shopConfig+next, "Authorization", "Bearer "+admin)
+		require.Equal(t, http.StatusOK, applied.status, applied.body)
+		assert.Contains(t, applied.body, "SECRET")
+	}
+
+	for _, call := range []string{"GET /config", "GET /releases", "GET /route?url=http://shop.example.com/"} {
+		body := a.sendAs(reader, call).body
+		assert.NotContains(t, body, "SECRET", call)
+		assert.Contains(t, body, "x-shown", call)
+		assert.Contains(t, a.sendAs(admin, call).body, "SECRET", call)
+	}
+}
