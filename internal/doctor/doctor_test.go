@@ -81,3 +81,13 @@ func TestAnEnvoyThatIgnoresKeepaliveIsNamed(t *testing.T) {
 		assert.Contains(t, fmt.Sprint(findings), "old runs envoy/1.36.2, which ignores the TCP keepalive of edge")
 	})
 }
+
+func TestOnlyAServiceWithABackendIsAskedForVerify(t *testing.T) {
+	const others = `  apex: {hosts: [apex.test], redirect: {host: book.test}}
+  docs: {hosts: [docs.test], backends: {main: {static: ["10.0.3.1:80"]}}}
+`
+	sim.Run(t, sim.Book+others, []string{"a"}, func(t *testing.T, s *sim.Site) {
+		findings := doctor.Check(t.Context(), s.Controller, doctor.Process{}).Findings
+		assert.Contains(t, fmt.Sprint(findings), "the stage verified is not enabled for docs")
+	})
+}

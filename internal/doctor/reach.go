@@ -80,10 +80,12 @@ func (c checkup) admins(ctx context.Context, f *findings) {
 func (c checkup) probes(ctx context.Context, f *findings) {
 	config := c.head.Config
 	unprobed := slices.DeleteFunc(spec.Names(config.Services), config.Probes)
-	if len(unprobed) > 0 {
-		f.warn("Set proxies.traffic, and each service's verify.", "the stage verified is not enabled for %s", spec.List(unprobed))
+	hasNoBackend := func(name string) bool { return len(config.Services[name].Backends) == 0 } // It cannot have verify.
+	if lacking := slices.DeleteFunc(slices.Clone(unprobed), hasNoBackend); len(lacking) > 0 {
+		f.warn("Set proxies.traffic, and each service's verify.", "the stage verified is not enabled for %s", spec.List(lacking))
 	}
 	if len(unprobed) == len(config.Services) {
+		f.whenFine = "no service has a backend to probe"
 		return
 	}
 
