@@ -74,12 +74,13 @@ type Drain struct {
 	SharedWith []Sharer `json:"shared_with,omitempty" doc:"The first 100 backends that send users to the same addresses."`
 }
 
-// Sharer is a backend that sends users to an address which is to be stopped.
+// Sharer is a backend, or a service's forward_auth, that sends requests to an address which is to be stopped.
 type Sharer struct {
 	Service string `json:"service"`
 	Backend string `json:"backend"`
 	Address string `json:"address" doc:"The first that it shares."`
 	Raw     string `json:"raw,omitempty" doc:"The service or listener whose raw fields send requests to this backend, if any."`
+	Checker bool   `json:"checker,omitempty" doc:"The address is that of the service's forward_auth. Then backend is empty."`
 }
 
 // Holder is a proxy that keeps a backend from being drained.

@@ -19,15 +19,20 @@ func (s side) String() string { return s.backend + " of " + s.service }
 // sharing is who else has the addresses of the backends that are to be stopped.
 type sharing struct {
 	addresses map[string]bool
-	inUse     []api.Sharer // They send users there.
-	idle      []side       // They have no traffic, and must be drained too.
+	written   map[string]bool // The host:port pairs of static and dns, with their names unresolved.
+	inUse     []api.Sharer    // They send users there.
+	idle      []side          // They have no traffic, and must be drained too.
 }
 
 func (g *Gate) sharingOf(h *head.Head, service string, backends []string) sharing {
-	s := sharing{addresses: map[string]bool{}}
+	s := sharing{addresses: map[string]bool{}, written: map[string]bool{}}
 	for _, backend := range backends {
 		for _, address := range g.addresses(h, side{service, backend}) {
 			s.addresses[address] = true
+		}
+		source := h.Config.Services[service].Backends[backend]
+		for _, name := range append(slices.Clone(source.Static), source.DNS) {
+			s.written[name] = true
 		}
 	}
 
@@ -50,8 +55,21 @@ func (g *Gate) sharingOf(h *head.Head, service string, backends []string) sharin
 				s.idle = append(s.idle, other)
 			}
 		}
+		if address := s.checkerOf(h.Config.Services[name]); address != "" {
+			s.inUse = append(s.inUse, api.Sharer{Service: name, Address: address, Checker: true})
+		}
 	}
 	return s
+}
+
+// checkerOf returns the first of the addresses that a service's forward_auth asks, or "".
+func (s sharing) checkerOf(service spec.Service) string {
+	for _, address := range service.CheckerAddresses() {
+		if s.addresses[address] || s.written[address] {
+			return address
+		}
+	}
+	return ""
 }
 
 // addresses returns all that a side's source lists, ready or not, and all that the proxies are given for it.
@@ -76,6 +94,9 @@ func (s sharing) refusal(drain api.Drain) *api.Problem {
 	drain.Reason = fmt.Sprintf("%s also belongs to %s, which has traffic", first.Address, user)
 	if first.Raw != "" {
 		drain.Reason = fmt.Sprintf("%s belongs to %s, which the raw fields of %s send requests to", first.Address, user, first.Raw)
+	}
+	if first.Checker {
+		drain.Reason = fmt.Sprintf("%s is the checker that the forward_auth of %s asks", first.Address, first.Service)
 	}
 	if len(s.inUse) > 1 {
 		drain.Reason += fmt.Sprintf(" (and %d more)", len(s.inUse)-1)
@@ -129,11 +150,22 @@ func (w *drainWait) whyApplyMayReturn(generation uint64) string {
 	}
 
 	for _, name := range spec.Names(origin.Delta.Services) {
-		for _, address := range origin.Delta.StaticRemovedFrom(name) {
-			if w.sharing.addresses[address] {
-				return fmt.Sprintf("%s is not proven, and its rollback would give %s back to %s", apply.Version, address, name)
-			}
+		if address := w.sharing.givenUpBy(origin.Delta, name); address != "" {
+			return fmt.Sprintf("%s is not proven, and its rollback would give %s back to %s", apply.Version, address, name)
 		}
+	}
+	return ""
+}
+
+// givenUpBy returns one of the addresses that a service had before a delta, as a static instance or as its checker, or "".
+func (s sharing) givenUpBy(delta *spec.Delta, service string) string {
+	for _, address := range delta.StaticRemovedFrom(service) {
+		if s.addresses[address] {
+			return address
+		}
+	}
+	if before := delta.Services[service].Before; before != nil {
+		return s.checkerOf(*before)
 	}
 	return ""
 }

@@ -1,8 +1,10 @@
 package fleet_test
 
 import (
+	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -10,6 +12,7 @@ import (
 
 	"example.com/controlplane/internal/api"
 	sim "example.com/controlplane/internal/control/controltest"
+	"example.com/controlplane/internal/discovery"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
 )
@@ -28,6 +31,14 @@ func TestADrainGoesByAddress(t *testing.T) {
 			api.Sharer{Service: "book", Backend: "green", Address: sim.Blue},
 		},
 		"a raw field": {sim.Book + sim.Shop + rawRoute, api.Sharer{Service: "book", Backend: "blue", Address: sim.Blue, Raw: "the service shop"}},
+		"a checker": {
+			sim.Book + sim.Shop + `    forward_auth: {url: "http://10.0.1.1/auth"}`,
+			api.Sharer{Service: "shop", Address: sim.Blue, Checker: true},
+		},
+		"a route's checker": {
+			sim.Book + `    routes: [{match: {prefix: /a}, forward_auth: {url: "http://10.0.1.1:80/auth"}}]`,
+			api.Sharer{Service: "book", Address: sim.Blue, Checker: true},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			sim.Run(t, test.config, two, func(t *testing.T, s *sim.Site) {
@@ -70,6 +81,34 @@ func TestAnAddressThatAnUnprovenApplyGaveUpIsNotDrained(t *testing.T) {
 
 		s.Proxy("b").CutPort(false)
 		requireDrained(s)
+	})
+}
+
+func TestACheckerThatAnUnprovenApplyGaveUpIsNotDrained(t *testing.T) {
+	sim.Run(t, sim.Book+sim.Shop+`    forward_auth: {url: "http://10.0.1.1/auth"}`, two, func(t *testing.T, s *sim.Site) {
+		s.MustSwitch("book", "green")
+		s.Proxy("b").CutPort(true)
+		_, err := s.Apply(sim.Book+sim.Shop+`    forward_auth: {url: "http://10.0.2.1/auth"}`, api.Options{Deadline: spec.Duration(time.Hour)})
+		require.NoError(t, err)
+		time.Sleep(time.Second)
+		assert.Equal(t, "v3 is not proven, and its rollback would give 10.0.1.1:80 back to shop", requireHeld(s))
+
+		s.Proxy("b").CutPort(false)
+		requireDrained(s)
+	})
+}
+
+func TestACheckerIsKnownByTheNameOfABackend(t *testing.T) {
+	config := strings.Replace(sim.Book, `{static: ["10.0.2.1:80"]}`, `{dns: "green.test:80"}`, 1)
+	synctest.Test(t, func(t *testing.T) {
+		s := sim.New(t)
+		s.Options.Discovery.Watch = func(context.Context, spec.Backend, discovery.Report) {} // The name is never resolved.
+		s.Start()
+		s.Connect("a", "default")
+		s.MustApply(config + `    forward_auth: {url: "http://Green.test/auth"}`)
+
+		_, err := drain(s)
+		assert.Contains(t, s.Problem(api.Conflict, err).Detail, "green.test:80 is the checker that the forward_auth of book asks")
 	})
 }
 

@@ -30,15 +30,9 @@ func Explain(state spec.State, p api.Route) (api.Routing, error) {
 		return api.Routing{}, err
 	}
 
-	headers := map[string]string{}
-	for name, value := range p.Headers {
-		headers[strings.ToLower(name)] = value
-	}
+	headers := headersOn(listener, target.Scheme, p.Headers)
 	if host, isNamed := headers["host"]; isNamed {
 		target.Host = host
-	}
-	if target.Scheme == "https" && len(listener.TLS) == 0 { // A balancer has ended TLS.
-		headers["x-forwarded-proto"] = cmp.Or(headers["x-forwarded-proto"], "https")
 	}
 
 	request := spec.NewRequest(listener, method, target.Hostname(), rawTarget(p.URL), headers)
@@ -49,6 +43,27 @@ func Explain(state spec.State, p api.Route) (api.Routing, error) {
 	group := cmp.Or(p.Group, slices.Concat(listener.Groups, []string{spec.AnyGroup})[0])
 	follow(&routing, state, listener, group, request)
 	return routing, nil
+}
+
+// headersOn returns a client's headers as the listener leaves them for its routes, by their names in lower case.
+func headersOn(listener spec.Listener, scheme string, sent map[string]string) map[string]string {
+	headers := map[string]string{}
+	for name, value := range sent {
+		if !listener.DropsHeader(name) {
+			headers[strings.ToLower(name)] = value
+		}
+	}
+	delete(headers, "x-envoy-internal")
+
+	if len(listener.TLS) > 0 {
+		scheme = "https"
+	} else if listener.TrustedHops == 0 {
+		scheme = "http" // Only a trusted balancer can say that it has ended TLS.
+	}
+	if listener.TrustedHops == 0 || headers["x-forwarded-proto"] == "" {
+		headers["x-forwarded-proto"] = scheme
+	}
+	return headers
 }
 
 func parseURL(text string) (*url.URL, error) {

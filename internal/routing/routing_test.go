@@ -75,3 +75,31 @@ func TestAnotherSpellingOfAGuardedPathIsSaidToBeRefused(t *testing.T) {
 	assert.Equal(t, api.Refused, got.Outcome)
 	assert.Equal(t, "its path gets 400: a backend may read it as the prefix /shop/admin, which has an access rule", got.Detail)
 }
+
+func TestHeadersAreMatchedAsTheListenerLeavesThem(t *testing.T) {
+	config, err := spec.Parse("", []byte(site+`    routes:
+      - {match: {prefix: /shop, headers: {x_a: "1"}}}
+      - {match: {prefix: /shop, headers: {x-envoy-internal: "true"}}}
+      - {match: {prefix: /shop/tls, headers: {x-forwarded-proto: https}}}
+`))
+	require.NoError(t, err)
+	state, err := spec.State{}.Apply(config)
+	require.NoError(t, err)
+
+	for _, test := range []struct {
+		listener, url, header, value string
+		takesRoute                   bool
+	}{
+		{"inner", "http://shop.test/shop", "X_A", "1", true},
+		{"balanced", "https://shop.test/shop", "X_A", "1", false},
+		{"inner", "http://shop.test/shop", "x-envoy-internal", "true", false},
+		{"https", "https://shop.test/shop/tls", "accept", "*/*", true},
+		{"balanced", "https://shop.test/shop/tls", "accept", "*/*", true},
+		{"inner", "http://shop.test/shop/tls", "x-forwarded-proto", "https", false},
+	} {
+		got, err := routing.Explain(state, api.Route{URL: test.url, Listener: test.listener, Headers: map[string]string{test.header: test.value}})
+		require.NoError(t, err)
+		assert.Equal(t, api.ToBackend, got.Outcome, test)
+		assert.Equal(t, test.takesRoute, got.Route != nil, test)
+	}
+}

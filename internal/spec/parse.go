@@ -81,7 +81,8 @@ func (c *Config) Warnings(checks ...Check) Problems {
 func (c *Config) examine(checks []Check) (faults, warnings Problems) {
 	problems := c.Validate()
 	if len(problems) == 0 {
-		problems = slices.Concat(c.ruleProblems(), c.probeProblems(), c.untriedServices(), c.unguardedClients(), c.policyWarnings())
+		problems = slices.Concat(c.ruleProblems(), c.probeProblems(), c.untriedServices(), c.unguardedClients(), c.policyWarnings(),
+			c.droppedHeaders())
 	}
 	for _, check := range checks {
 		problems = append(problems, check(c)...)

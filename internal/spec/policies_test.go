@@ -179,3 +179,43 @@ func TestChangesOfRoutesAndRawFieldsAreSaidOneByOne(t *testing.T) {
 		assert.Equal(t, c.want, before.Compare(spectest.Parse(t, withPolicies+c.after)).Describe())
 	}
 }
+
+func TestAHeaderThatAnEdgeListenerDropsIsAWarning(t *testing.T) {
+	for keys, field := range map[string]string{
+		`match: [{prefix: /, headers: {a_b: c}}]`:                                        "match[0].headers.a_b",
+		`routes: [{match: {prefix: /, headers: {a_b: c}}}]`:                              "routes[0].match[0].headers.a_b",
+		`preview: {header: a_b}`:                                                         "preview.header",
+		`sticky: {header: a_b}`:                                                          "sticky.header",
+		`hash_on: {header: a_b}`:                                                         "hash_on.header",
+		`rate_limit: {requests: 1, per: 1s, header: a_b}`:                                "rate_limit.header",
+		`routes: [{match: {path: /a}, rate_limit: {requests: 1, per: 1s, header: a_b}}]`: "routes[0].rate_limit.header",
+	} {
+		_, warnings, err := spec.ParseWithWarnings("f", []byte(withPolicies+keys))
+		require.NoError(t, err)
+		assert.Empty(t, warnings, keys)
+
+		onEdge := strings.Replace(withPolicies, "name: main", "name: main, edge: true", 1)
+		_, warnings, err = spec.ParseWithWarnings("f", []byte(onEdge+keys))
+		require.NoError(t, err)
+		if assert.Len(t, warnings, 1, keys) {
+			assert.Equal(t, "services.shop."+field, warnings[0].Field)
+			assert.Contains(t, warnings[0].Message, "the listener main drops")
+		}
+	}
+}
+
+func TestANewCheckerIsSaidToBeUnproven(t *testing.T) {
+	const asksA = `forward_auth: {url: "http://a.test/auth?token=1"}`
+	before, err := spec.State{}.Apply(spectest.Parse(t, withPolicies+asksA))
+	require.NoError(t, err)
+	warningsOf := func(keys string) []string {
+		next := spectest.Parse(t, withPolicies+keys)
+		return before.Compare(next).Warnings(before, next)
+	}
+
+	assert.Empty(t, warningsOf(asksA+"\n    compress: true"))
+	assert.Empty(t, warningsOf("forward_auth: false"))
+	assert.Equal(t,
+		[]string{"service shop: no probe asks the checker at b.test:443; if it does not answer, users get 503 even though the release is verified"},
+		warningsOf(`routes: [{match: {path: /a}, forward_auth: {url: "https://b.test/auth?token=1"}}]`))
+}

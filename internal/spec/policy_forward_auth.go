@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"net"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -50,19 +51,40 @@ func defaultPortOf(u *url.URL) string {
 	return "80"
 }
 
+// CheckerAddresses returns the host:port of each checker that a valid service asks, spelled like a backend's addresses.
+func (s Service) CheckerAddresses() []string {
+	var addresses []string
+	for _, auth := range s.forwardAuths() {
+		if checker, ok := auth.ParseURL(); ok { // One that is switched off has no URL.
+			addresses = append(addresses, normalAddress(net.JoinHostPort(checker.Host, strconv.Itoa(int(checker.Port)))))
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+// forwardAuths returns the forward_auth of the service and of each route, where it is set.
+func (s Service) forwardAuths() []*ForwardAuth {
+	var auths []*ForwardAuth
+	if s.ForwardAuth != nil {
+		auths = append(auths, s.ForwardAuth)
+	}
+	for _, route := range s.Routes {
+		if route.ForwardAuth != nil {
+			auths = append(auths, route.ForwardAuth)
+		}
+	}
+	return auths
+}
+
 // credentialHeaders are a client's to send, even where a checker replaces them.
 var credentialHeaders = []string{"authorization", "cookie"}
 
 // checkerHeaders returns the headers that the service's backends take for a checker's word.
 func (s Service) checkerHeaders() []string {
 	var names []string
-	if s.ForwardAuth != nil {
-		names = append(names, s.ForwardAuth.CopyHeaders...)
-	}
-	for _, route := range s.Routes {
-		if route.ForwardAuth != nil {
-			names = append(names, route.ForwardAuth.CopyHeaders...)
-		}
+	for _, auth := range s.forwardAuths() {
+		names = append(names, auth.CopyHeaders...)
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return slices.Contains(credentialHeaders, name) })

@@ -24,7 +24,8 @@ func (d Delta) Warnings(s State, next *Config) []string {
 	}
 
 	for _, name := range Names(d.Services) {
-		for _, warning := range serviceWarnings(d.Services[name], s.Traffic[name]) {
+		edit := d.Services[name]
+		for _, warning := range append(serviceWarnings(edit, s.Traffic[name]), checkerWarnings(edit)...) {
 			warnings = append(warnings, "service "+name+": "+warning)
 		}
 	}
@@ -57,6 +58,23 @@ func serviceWarnings(edit Edit[Service], traffic Traffic) []string {
 	missing := after.missingBackend(traffic.Previous)
 	if couldRollBack && missing != "" {
 		warnings = append(warnings, "without "+missing+", its last switch cannot be rolled back")
+	}
+	return warnings
+}
+
+// checkerWarnings names each checker that is new to a service. Probes pass forward_auth, so the release proves nothing of it.
+func checkerWarnings(edit Edit[Service]) []string {
+	if edit.After == nil {
+		return nil
+	}
+	var known, warnings []string
+	if edit.Before != nil {
+		known = edit.Before.CheckerAddresses()
+	}
+	for _, address := range edit.After.CheckerAddresses() {
+		if !slices.Contains(known, address) {
+			warnings = append(warnings, "no probe asks the checker at "+address+"; if it does not answer, users get 503 even though the release is verified")
+		}
 	}
 	return warnings
 }
