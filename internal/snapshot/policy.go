@@ -57,6 +57,7 @@ type ruleRoute struct {
 	listener spec.Listener
 	// forProbe is true if only the probes' secret matches the route. Such a route passes access rules and rate limits.
 	forProbe bool
+	forTrial bool // It is also the one that leads to any backend.
 }
 
 // configureFilter gives a filter its config for the route, which switches the filter on.

@@ -40,9 +40,14 @@ func forwardAuthPolicy() policy {
 			return forwardAuthFilter, &luav3.LuaPerRoute{Override: &luav3.LuaPerRoute_SourceCode{SourceCode: inlineText(forwardAuthScript)}}
 		},
 		apply: func(b *builder, route *ruleRoute) {
-			if !route.forProbe {
-				b.useSharedFilter(route, forwardAuthFilter, scriptSettings(route.rule.ForwardAuth))
+			if route.forTrial {
+				return // A trial is about the backend alone, and a dead checker must not keep a rollback from it.
 			}
+			settings := scriptSettings(route.rule.ForwardAuth)
+			if route.forProbe {
+				settings["for_probe"] = structpb.NewBoolValue(true)
+			}
+			b.useSharedFilter(route, forwardAuthFilter, settings)
 		},
 	}
 }

@@ -99,7 +99,7 @@ end
 local function read_settings(handle)
   local metadata = handle:metadata()
   local settings = {is_copied = {}}
-  for _, key in ipairs({"cluster", "authority", "target", "copy_headers"}) do
+  for _, key in ipairs({"cluster", "authority", "target", "copy_headers", "for_probe"}) do
     settings[key] = metadata:get(key)
   end
   for _, name in ipairs(settings.copy_headers) do
@@ -114,6 +114,10 @@ local function ask(handle)
   local options = {timeout_ms = TIMEOUT_MS, return_duplicate_headers = true, send_xff = false}
   local reply, body = handle:httpCall(settings.cluster, check_request(handle, settings), "", options)
   local status = tonumber(reply[":status"])
+  -- A probe has no session. It needs an answer of any kind, because without one no user passes either.
+  if settings.for_probe then
+    return status < 500, {[":status"] = "503", ["x-controlplane-checker"] = "down"}
+  end
   if status >= 200 and status < 300 then
     admit(handle, settings, reply)
     return true

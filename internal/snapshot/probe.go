@@ -81,6 +81,7 @@ func (r ruleRoutes) probeRoutes(use probeUse, group string) []*routev3.Route {
 // trialRoute leads to the cluster that the probe names, so that a backend can be tried without a release.
 func (r ruleRoutes) trialRoute() *routev3.Route {
 	name := r.rule.Service
+	r.forTrial = true
 	route := r.twin(r.State.Live(name), matchHeader(spec.TrialHeader, matchExact(name)))
 	if action := route.GetRoute(); action != nil {
 		action.ClusterSpecifier = &routev3.RouteAction_ClusterHeader{ClusterHeader: spec.ClusterHeader}

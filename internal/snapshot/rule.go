@@ -18,6 +18,7 @@ type ruleRoutes struct {
 	*builder
 	rule     *spec.Rule
 	listener spec.Listener
+	forTrial bool
 }
 
 func (r ruleRoutes) service() spec.Service { return r.config.Services[r.rule.Service] }
@@ -60,7 +61,9 @@ func (r ruleRoutes) route(weights spec.Weights, headers ...*routev3.HeaderMatche
 
 func (r ruleRoutes) newRoute(forProbe bool, weights spec.Weights, headers []*routev3.HeaderMatcher) *ruleRoute {
 	name := r.rule.Service
-	route := &ruleRoute{Route: &routev3.Route{Name: name, Match: matchRequest(r.rule.Match)}, rule: r.rule, listener: r.listener, forProbe: forProbe}
+	route := &ruleRoute{Route: &routev3.Route{Name: name, Match: matchRequest(r.rule.Match)}, rule: r.rule, listener: r.listener}
+	route.forProbe = forProbe
+	route.forTrial = r.forTrial
 	if r.rule.ReachesBackend() {
 		route.Action = &routev3.Route_Route{Route: r.action(weights)}
 		r.widenRetries(route)

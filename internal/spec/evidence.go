@@ -18,6 +18,8 @@ const (
 	// The reply also names the proxy, and gives Envoy's response code details.
 	NodeHeader    = "x-controlplane-node"
 	DetailsHeader = "x-controlplane-details"
+	// CheckerHeader is in the reply to a probe whose forward_auth checker gave no answer.
+	CheckerHeader = "x-controlplane-checker"
 	// A request for PingHost with the [PingToken] is answered by the proxy itself, with the stamp of its route table in TableHeader.
 	PingHost    = "controlplane-ping.invalid"
 	TableHeader = "x-controlplane-table"

@@ -25,7 +25,7 @@ func (d Delta) Warnings(s State, next *Config) []string {
 
 	for _, name := range Names(d.Services) {
 		edit := d.Services[name]
-		for _, warning := range append(serviceWarnings(edit, s.Traffic[name]), checkerWarnings(edit)...) {
+		for _, warning := range append(serviceWarnings(edit, s.Traffic[name]), checkerWarnings(edit, next, name)...) {
 			warnings = append(warnings, "service "+name+": "+warning)
 		}
 	}
@@ -62,14 +62,17 @@ func serviceWarnings(edit Edit[Service], traffic Traffic) []string {
 	return warnings
 }
 
-// checkerWarnings names each checker that is new to a service. Probes pass forward_auth, so the release proves nothing of it.
-func checkerWarnings(edit Edit[Service]) []string {
+// checkerWarnings names each checker that is new to a service, and that its verify request does not meet.
+func checkerWarnings(edit Edit[Service], next *Config, name string) []string {
 	if edit.After == nil {
 		return nil
 	}
 	var known, warnings []string
 	if edit.Before != nil {
 		known = edit.Before.CheckerAddresses()
+	}
+	if rule := next.ProbeRule(name, Listener{}); rule != nil && next.Probes(name) {
+		known = append(known, Service{Policies: rule.Policies}.CheckerAddresses()...)
 	}
 	for _, address := range edit.After.CheckerAddresses() {
 		if !slices.Contains(known, address) {

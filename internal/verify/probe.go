@@ -117,6 +117,9 @@ func (p Probe) Judge(response *http.Response) Reply {
 		return with(Unnamed, "got a %d that names no proxy: no route matched, or that address is not the proxy's", response.StatusCode)
 	case p.Node != "" && reply.Node != p.Node:
 		return with(OtherProxy, "was answered by the proxy %.256q", reply.Node)
+	case response.Header.Get(spec.CheckerHeader) != "":
+		reply.Fault = "the checker of forward_auth is down or answers 5xx, so users get 503"
+		return with(BadAnswer, "did not reach %s: %s", p.Cluster, reply.Fault)
 	case cluster != p.Cluster:
 		return with(WrongRoute, "was routed to %.256q, not to %s", cluster, p.Cluster)
 	case p.Instance != "" && reply.Instance != p.Instance:

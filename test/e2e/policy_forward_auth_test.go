@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"example.com/controlplane/internal/spec"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -60,7 +61,7 @@ func TestForwardAuthAsksTheCheckerAsTheUsualOnesExpect(t *testing.T) {
     backends: {main: {static: [$green]}}
 `)
 		a := s.fleet("a")[0]
-		assert.Nil(t, lastCheck(), "probes ask no checker")
+		assert.Empty(t, lastCheck().Header.Get(spec.ProbeHeader), "a probe asks the checker, and keeps its secret")
 		forged := []string{
 			"From", "user", "Host", "shop.test", "X-Forwarded-For", "10.0.0.1, 192.0.2.1", "X-Forwarded-Proto", "https", "X-Key", "k",
 			"Remote-User", "root", "Remote_User", "root", "Remote-Groups", "root", "X-Forwarded-Uri", "/root", "X_Forwarded_Uri", "/root",
@@ -137,4 +138,19 @@ func TestTheRedirectToHTTPSAsksNoChecker(t *testing.T) {
 	eventually(t, "the listener answers", func() bool { return strings.HasPrefix(s.visit("http://shop.test@$main/"), "error: 301") })
 	assert.Equal(t, 301, s.statusFor("192.0.2.1", "/", "Host", "other.test"))
 	assert.Equal(t, 503, s.statusFor("192.0.2.1", "/", "Host", "shop.test", "X-Forwarded-Proto", "https"))
+}
+
+func TestADeadCheckerIsNotVerified(t *testing.T) {
+	guarded := "edition: 2" + book + "    forward_auth: {url: 'http://$checker/'}\n"
+	s, _ := running(t, "edition: 2"+book, "a")
+	const cause = "the checker of forward_auth is down"
+	assert.Contains(t, s.apply(http.StatusUnprocessableEntity, guarded).Hint, cause)
+	s.awaitLive("blue")
+
+	_, stop := s.checker("checker") // It sends each probe to the login page.
+	assert.Empty(t, s.apply(http.StatusOK, guarded).Warnings)
+	s.run(0, "switch green")
+	stop()
+	assert.Contains(t, s.run(1, "doctor"), cause)
+	assert.Contains(t, s.run(4, "rollback"), "trial: blue of book passed its trial")
 }

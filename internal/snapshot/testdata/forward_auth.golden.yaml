@@ -194,7 +194,19 @@ rds:
               timeout: 5s
               idle_timeout: 0s
               retry_policy: {}
+            metadata:
+              filter_metadata:
+                controlplane.forward_auth:
+                  authority: auth.test
+                  cluster: controlplane_auth_https_auth.test_443
+                  copy_headers:
+                    - remote-user
+                  for_probe: true
+                  target: /check?a=1
             typed_per_filter_config:
+              controlplane.forward_auth:
+                '@type': type.googleapis.com/envoy.config.route.v3.FilterConfig
+                config: {}
               controlplane.probe:
                 '@type': type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutationPerRoute
                 mutations:
@@ -306,7 +318,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 093e95a88d2b48de
+                  value: 1642464ea6fe6bcb
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
         typed_per_filter_config:
           controlplane.forward_auth:
@@ -323,4 +335,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 093e95a88d2b48de
+          digest: 1642464ea6fe6bcb
