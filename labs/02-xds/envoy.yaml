@@ -73,6 +73,7 @@ stats_config:
         - prefix: sds.
         - prefix: vhost.
         - prefix: cluster.controlplane_
+        - prefix: overload.
         - contains: .upstream_rq_
         - contains: .upstream_cx_active
         - contains: .upstream_cx_connect_fail
@@ -123,3 +124,26 @@ admin:
     socket_address:
       address: 0.0.0.0
       port_value: 19901
+  ignore_global_conn_limit: true
+overload_manager:
+  refresh_interval: 0.250s
+  resource_monitors:
+    - name: envoy.resource_monitors.global_downstream_max_connections
+      typed_config:
+        '@type': type.googleapis.com/envoy.extensions.resource_monitors.downstream_connections.v3.DownstreamConnectionsConfig
+        max_active_downstream_connections: '50000'
+    - name: envoy.resource_monitors.fixed_heap
+      typed_config:
+        '@type': type.googleapis.com/envoy.extensions.resource_monitors.fixed_heap.v3.FixedHeapConfig
+        max_heap_size_bytes: '2147483648'
+  actions:
+    - name: envoy.overload_actions.shrink_heap
+      triggers:
+        - name: envoy.resource_monitors.fixed_heap
+          threshold:
+            value: 0.95
+    - name: envoy.overload_actions.stop_accepting_requests
+      triggers:
+        - name: envoy.resource_monitors.fixed_heap
+          threshold:
+            value: 0.98

@@ -24,7 +24,7 @@ func TestEachRouteAdmitsOnlyItsRoles(t *testing.T) {
 	const anyone, read, register, release, admin = 0, 1, 2, 3, 4
 	needs := map[string]int{
 		"GET /healthz": anyone, "GET /readyz": anyone, "GET /openapi.json": anyone, "GET /config/schema.json": anyone,
-		"GET /config": read, "POST /config/diff": read, "GET /releases": read, "GET /releases/{release}": read, "GET /releases/{release}/nodes": read,
+		"GET /config": read, "GET /route": read, "POST /config/diff": read, "GET /releases": read, "GET /releases/{release}": read, "GET /releases/{release}/nodes": read,
 		"GET /status": read, "GET /services": read, "GET /service": read, "GET /nodes": read, "GET /nodes/{id}/diff": read, "GET /events": read, "GET /metrics": read, "GET /replicas": read,
 		"GET /services/{name}/endpoints": read, "GET /instances/{address}": read,
 		"GET /caller": read, "GET /checkup": read, "GET /nodes/{id}": read, "GET /releases/{release}/progress": read, "GET /rollouts/{rollout}/series": read,

@@ -15,9 +15,11 @@ import (
 	"example.com/controlplane/internal/release"
 )
 
+// bookEdition2 has the listener of book, so that going from one to the other drains no connection.
+var bookEdition2 = "edition: 2" + strings.Replace(book, "address: $main", "address: $main, edge: false", 1)
+
 const (
-	bookEdition2 = "edition: 2" + book
-	adoptRemedy  = "controlplane nodes adopt"
+	adoptRemedy = "controlplane nodes adopt"
 )
 
 // loseStore starts the server again on a folder that is empty.
