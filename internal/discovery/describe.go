@@ -25,7 +25,9 @@ type Member struct {
 	Instance
 	IsAlive *bool
 	IsReady bool
-	Reasons []string // Why it is not alive, and why it is not ready.
+	// IsBackup is true while instances of a better priority get all the requests.
+	IsBackup bool
+	Reasons  []string // Why it is not alive, and why it is not ready.
 }
 
 // Status returns how a cluster stands.
@@ -104,12 +106,13 @@ func (c *Catalog) Members(cluster string) []Member {
 	if p == nil {
 		return nil
 	}
+	priority := p.bestPriority()
 	members := make([]Member, len(p.listing.instances))
 	for n, i := range p.listing.instances {
 		alive, whyDead := p.alive(i)
 		whyUnready := cmp.Or(p.unready(i), p.refusedByProxies(i))
 		reasons := slices.DeleteFunc([]string{whyDead, whyUnready}, func(text string) bool { return text == "" })
-		members[n] = Member{Instance: i, IsAlive: alive, IsReady: whyUnready == "", Reasons: reasons}
+		members[n] = Member{Instance: i, IsAlive: alive, IsReady: whyUnready == "", IsBackup: i.Priority > priority, Reasons: reasons}
 	}
 	return members
 }

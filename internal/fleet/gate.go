@@ -19,14 +19,14 @@ func (g *Gate) Status(h *head.Head, service, backend string) discovery.Status {
 	return g.catalog.Status(h.Cluster(service, backend))
 }
 
-// readyAddresses returns the addresses of a backend's ready instances, in order.
+// readyAddresses returns the addresses of a backend's ready instances that the proxies are given, in order.
 func (g *Gate) readyAddresses(h *head.Head, service, backend string) []string {
 	if g.Status(h, service, backend).Ready == 0 {
 		return nil
 	}
 	var addresses []string
 	for _, member := range g.catalog.Members(h.Cluster(service, backend)) {
-		if member.IsReady {
+		if member.IsReady && !member.IsBackup {
 			addresses = append(addresses, member.Address)
 		}
 	}

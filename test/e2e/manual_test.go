@@ -27,6 +27,8 @@ func TestIntegrationTheManualsExamplesWork(t *testing.T) {
 	reader, err := os.ReadFile("testdata/manual.sh")
 	require.NoError(t, err)
 	require.NotEmpty(t, pages)
+	examples, err := filepath.Abs("../../deploy/examples")
+	require.NoError(t, err)
 	t.Parallel()
 	for _, file := range append(pages, "../../README.md") {
 		name := strings.TrimSuffix(filepath.Base(file), ".md")
@@ -61,6 +63,7 @@ func TestIntegrationTheManualsExamplesWork(t *testing.T) {
 			s.write("ca.crt", ca.CertPEM)
 			s.install("server", ca.Issue(t, "cp.internal"))
 			env := []string{"PAGE=" + name, "BINARY=" + binary, "ENVOY_BIN=" + envoyBinary, "ETCD=" + s.find("etcd"), "IP=" + s.find("ip")}
+			env = append(env, "EXAMPLES="+examples)
 			shell := spawn(t, command(s.dir, env, "unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--map-root-user", "bash", "-ec", string(reader)+script))
 			require.Zero(t, shell.wait(t))
 			assert.Regexp(t, shown, shell.output())

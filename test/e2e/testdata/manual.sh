@@ -32,6 +32,7 @@ make() {
 
 backends() {
   controlplane demo backend blue 127.0.0.1:8081 &
+  blue=$!
   controlplane demo backend green 127.0.0.1:8082 &
 }
 
@@ -52,6 +53,16 @@ installation() {
   controlplane switch shop blue
 }
 
+# The shop gets its trial, and two more services come beside it.
+more_services() {
+  controlplane demo backend other 127.0.0.1:8083 &
+  controlplane demo backend other 127.0.0.1:8084 &
+  until curl -f 127.0.0.1:8083 && curl -f 127.0.0.1:8084; do sleep 0.1; done
+  local sides='initial: blue, verify: {}, backends: {blue: {static: ["127.0.0.1:8083"]}, green: {static: ["127.0.0.1:8084"]}}'
+  sed -i "s|{path: /}|{path: /, before: true}|; s|^services: {|&web: {prefix: /web, $sides}, api: {prefix: /api, $sides}, |" controlplane.yaml
+  controlplane apply
+}
+
 config 'static: ["127.0.0.1:8082"]'
 case $PAGE in
 releases | troubleshooting | operations) installation ;;
@@ -60,12 +71,15 @@ rollouts)
   curl -s --rate 500/s '127.0.0.1:18080/?[1-100000]' > /dev/null &
   ;;
 discovery) config 'registry: shop-green' && installation ;;
+routes) cp shown.yaml controlplane.yaml ;;
+nginx) cp "$EXAMPLES"/*.yaml . ;;
 replicas) "$ETCD" --data-dir etcd 2> etcd.log & ;;
 esac
 
 before() {
   case $PAGE:$1 in
   README:openssl*) kill "$demo" && wait "$demo" && rm log && cp shown.yaml controlplane.yaml && backends ;;
+  releases:*web,api*) more_services && kill "$blue" ;;
   operations:*restore*) kill "$server" && wait "$server" && rm log ;;
   operations:*standby*) controlplane token list ;;
   replicas:*restore*) controlplane backup state.backup ;;
