@@ -20,7 +20,7 @@ demo: build
 
 # The tests that need no Envoy and no etcd. To be quick, it draws fewer cases for each
 # property and leaves out the tests in SLOW_TESTS. "make test" runs everything in full.
-SLOW_TESTS = ^TestSimulated(Healthy)?Rollouts|^TestABatchMayBeLargerThanARequestToEtcd
+SLOW_TESTS = ^TestSimulated(Healthy)?Rollouts|^TestABatchMayBeLargerThanARequestToEtcd|^TestAFlippedBitAnywhere|^TestAWholeFileIsNever|^TestOnlyTheServicesThatMovedLast
 check:
 	RAPID_SEED=$(SEED) RAPID_CHECKS=15 go test -race -count=1 -tags noetcd -skip '$(SLOW_TESTS)' $$(go list ./... | grep -v '/test/e2e$$')
 

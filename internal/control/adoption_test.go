@@ -88,10 +88,13 @@ func TestNoTrialGoesThroughAHeldProxy(t *testing.T) {
 
 func TestAReleaseWaitsForAHeldProxyThatJoins(t *testing.T) {
 	sim.Run(t, holdingBook, one, func(t *testing.T, s *sim.Site) {
+		b := s.Connect("b", "default")
+		b.Disconnect()
+		require.NoError(t, s.Evidence.ForgetProxy(sim.Admin, "b"))
 		s.Proxy("a").Freeze(true)
 		made, err := s.Switch("book", "green", api.Options{})
 		require.NoError(t, err)
-		s.Connect("b", "default").ReturnFrom(otherStore)
+		b.ReturnFrom(otherStore)
 		s.Proxy("a").Freeze(false)
 
 		s.Eventually("the release has a verdict", func() bool { return s.Release(made.Version).Status != release.Pending })

@@ -21,6 +21,7 @@ const guardedInEdition2 = "edition: 2" + unprobed
 // serveUntil calls serve once a second, until the rollout is as wanted or has ended.
 func serveUntil(s *sim.Site, serve func(rollout.Rollout), wanted func(rollout.Rollout) bool) rollout.Rollout {
 	s.T.Helper()
+	time.Sleep(time.Millisecond) // No poll then comes at the very moment at which requests are counted.
 	s.Eventually("the rollout is as wanted", func() bool {
 		serve(latestRollout(s))
 		time.Sleep(time.Second)

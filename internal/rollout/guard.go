@@ -78,7 +78,11 @@ func (r *Rollout) judge(o Observation) verdict {
 
 	wave := r.wave()
 	if rule, failed := wave.test(rules, canary, live); failed {
-		return verdict{failed: true, summary: r.describe(wave, rule)}
+		summary := r.describe(wave, rule)
+		if len(o.Groups) > 1 { // The sum over the groups may be under the limit, and would not explain the verdict.
+			summary = cmp.Or(r.judgeGroups(o).failure, summary)
+		}
+		return verdict{failed: true, summary: summary}
 	}
 	r.checks = wave.checks
 
