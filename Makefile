@@ -22,7 +22,8 @@ demo: build
 # property and leaves out the tests in SLOW_TESTS. "make test" runs everything in full.
 SLOW_TESTS = ^TestSimulated(Healthy)?Rollouts|^TestABatchMayBeLargerThanARequestToEtcd|^TestAFlippedBitAnywhere|^TestAWholeFileIsNever|^TestOnlyTheServicesThatMovedLast
 check:
-	RAPID_SEED=$(SEED) RAPID_CHECKS=15 go test -race -count=1 -tags noetcd -skip '$(SLOW_TESTS)' $$(go list ./... | grep -v '/test/e2e$$')
+	GORACE=atexit_sleep_ms=0 RAPID_SEED=$(SEED) RAPID_CHECKS=15 \
+	  go test -race -count=1 -vet=off -tags noetcd -skip '$(SLOW_TESTS)' $$(go list ./... | grep -v '/test/e2e$$')
 
 test:
 	scripts/tool etcd

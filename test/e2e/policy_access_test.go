@@ -92,16 +92,17 @@ func TestPoliciesThatRefuseHoldOnEveryKindOfRouteButTheProbes(t *testing.T) {
       - {match: {path: /fixed}, respond: {body: text}}
 `
 	for policy, refusal := range map[string]int{
-		"allow: 10.0.0.0/8":                     403,
-		"deny: [192.0.2.0/24, 127.0.0.1]":       403,
-		"rate_limit: {requests: 1, per: 24h}":   429,
-		"basic_auth: {file: users}":             401,
-		"forward_auth: {url: 'http://$absent'}": 503,
+		"allow: 10.0.0.0/8":                      403,
+		"deny: [192.0.2.0/24, 127.0.0.1]":        403,
+		"rate_limit: {requests: 1, per: 24h}":    429,
+		"basic_auth: {file: users}":              401,
+		"forward_auth: {url: 'http://$checker'}": 401,
 	} {
 		key, _, _ := strings.Cut(policy, ":")
 		t.Run(key, func(t *testing.T) {
 			s := newSite(t)
 			s.write("users", passwordLine("ann", "secret"))
+			s.handle("checker", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
 			s.serve(trustingOneHop(true) + routes + "edition: 2\n")
 			a := s.fleet("a")[0]
 			socket := s.socket("ws://$main/", nil)
