@@ -20,7 +20,8 @@ demo: build
 
 # The tests that need no Envoy and no etcd. To be quick, it draws fewer cases for each
 # property and leaves out the tests in SLOW_TESTS. "make test" runs everything in full.
-SLOW_TESTS = ^TestSimulated(Healthy)?Rollouts|^TestABatchMayBeLargerThanARequestToEtcd|^TestAFlippedBitAnywhere|^TestAWholeFileIsNever|^TestOnlyTheServicesThatMovedLast
+SLOW_TESTS := ^TestSimulated(Healthy)?Rollouts|^TestABatchMayBeLargerThanARequestToEtcd|^TestAFlippedBitAnywhere|^TestAWholeFileIsNever
+SLOW_TESTS := $(SLOW_TESTS)|^TestOnlyTheServicesThatMovedLast|^TestIDsThatNeverReturn
 check:
 	GORACE=atexit_sleep_ms=0 RAPID_SEED=$(SEED) RAPID_CHECKS=15 \
 	  go test -race -count=1 -vet=off -tags noetcd -skip '$(SLOW_TESTS)' $$(go list ./... | grep -v '/test/e2e$$')
