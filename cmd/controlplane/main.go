@@ -21,7 +21,9 @@ func main() {
 
 // localCommands returns the commands that need more than the API.
 func localCommands() []*cobra.Command {
-	return []*cobra.Command{serveCommand(), demoCommand(), bootstrapCommand(), standbyCommand(), validateCommand(), restoreCommand()}
+	return []*cobra.Command{
+		serveCommand(), demoCommand(), envoyCommand(), bootstrapCommand(), standbyCommand(), validateCommand(), restoreCommand(),
+	}
 }
 
 // stamp is set by a build that cannot see the repository.

@@ -66,16 +66,8 @@ func completeXDSClient(o *snapshot.Bootstrap, tokenFile string) error {
 	return nil
 }
 
-func bootstrapCommand() *cobra.Command {
-	var o snapshot.Bootstrap
-	cmd := &cobra.Command{
-		Use:     "bootstrap --node ID",
-		Short:   "Print the file that an Envoy starts from",
-		GroupID: cli.Setup,
-		Args:    cobra.NoArgs,
-		Long:    "Print the file that an Envoy starts from. The paths of --ca, --cert and --key are the proxy's.",
-		Example: "  controlplane bootstrap --node edge-1 > envoy.yaml && envoy -c envoy.yaml",
-	}
+// bootstrapFlags adds the flags that describe an Envoy's bootstrap. Call the function that it returns after they are parsed.
+func bootstrapFlags(cmd *cobra.Command, o *snapshot.Bootstrap) func() error {
 	cmd.Flags().StringVar(&o.Node, "node", "", "the proxy's `ID`; each needs its own")
 	cmd.Flags().StringVar(&o.Admin, "admin", "127.0.0.1:19901", "the `ADDR` of Envoy's admin, which has no password: keep it private")
 	cmd.Flags().StringVar(&o.Standby, "standby", "", "the `ADDR` of a standby, as host:port or unix:PATH")
@@ -87,9 +79,36 @@ func bootstrapCommand() *cobra.Command {
 		"refuse clients past `N` open connections; 0 is no limit")
 	cmd.Flags().Uint32Var(&o.MaxHeapMiB, "max-heap-mib", snapshot.DefaultMaxHeapMiB,
 		"answer new requests with 503 when Envoy's heap nears `N` MiB; 0 is no limit")
+	completeXDSFlags := xdsClientFlags(cmd, o)
+
+	return func() error {
+		if err := completeXDSFlags(); err != nil {
+			return err
+		}
+		if o.Node == "" {
+			return api.BadRequest.Errorf("--node is required: the proxy's own name, such as its host name")
+		}
+		intervalInRange := o.StatsInterval >= time.Second/4 && o.StatsInterval <= time.Minute
+		if o.StatsInterval != 0 && !intervalInRange {
+			return api.BadRequest.Errorf("--stats-interval must be from 250ms to 1m, or 0")
+		}
+		return nil
+	}
+}
+
+func bootstrapCommand() *cobra.Command {
+	var o snapshot.Bootstrap
+	cmd := &cobra.Command{
+		Use:     "bootstrap --node ID",
+		Short:   "Print the file that an Envoy starts from",
+		GroupID: cli.Setup,
+		Args:    cobra.NoArgs,
+		Long:    "Print the file that an Envoy starts from. The paths of --ca, --cert and --key are the proxy's.",
+		Example: "  controlplane bootstrap --node edge-1 > envoy.yaml && envoy -c envoy.yaml",
+	}
 	output := cmd.Flags().StringP("output", "o", "", "write it to this `FILE`, where there is no shell to redirect it")
 	forClient := cmd.Flags().Bool("grpc", false, "print the JSON file of a proxyless gRPC client instead, for $GRPC_XDS_BOOTSTRAP")
-	completeFlags := xdsClientFlags(cmd, &o)
+	completeFlags := bootstrapFlags(cmd, &o)
 	envoyOnly := []string{
 		"admin", "standby", "token", "token-file", "server-name", "stats-interval", "all-stats", "max-connections", "max-heap-mib",
 	}
@@ -100,13 +119,6 @@ func bootstrapCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := completeFlags(); err != nil {
 			return err
-		}
-		if o.Node == "" {
-			return api.BadRequest.Errorf("--node is required: the proxy's own name, such as its host name")
-		}
-		intervalInRange := o.StatsInterval >= time.Second/4 && o.StatsInterval <= time.Minute
-		if o.StatsInterval != 0 && !intervalInRange {
-			return api.BadRequest.Errorf("--stats-interval must be from 250ms to 1m, or 0")
 		}
 
 		encode := o.YAML
@@ -159,7 +171,11 @@ the server is down. Give that proxy the same address in "bootstrap --standby".`,
 			return err
 		}
 		defer listener.Close()
-		return standby.Run(cmd.Context(), listener, o)
+		local, err := standby.Open(o)
+		if err != nil {
+			return err
+		}
+		return local.Serve(cmd.Context(), listener)
 	}
 	return cmd
 }

@@ -22,10 +22,10 @@ type application struct {
 	heldSignal  atomic.Int32 // The first SIGTERM or SIGINT, which the command gets only after the deregistration.
 }
 
-// exitStatus is an error that stands for an exit code, and has nothing to say.
-type exitStatus int
+// ExitStatus is an error that stands for an exit code, and has nothing to say.
+type ExitStatus int
 
-func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+func (s ExitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func startApplication(args []string) (*application, error) {
 	app := &application{ended: make(chan struct{})}
@@ -109,9 +109,9 @@ func (a *application) stop() error {
 	status := a.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	switch {
 	case status.Signaled():
-		return exitStatus(128 + int(status.Signal()))
+		return ExitStatus(128 + int(status.Signal()))
 	case status.ExitStatus() != 0:
-		return exitStatus(status.ExitStatus())
+		return ExitStatus(status.ExitStatus())
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ changed, 4 rejected or failed, 5 timed out, superseded or unknown.`,
 	started := false
 	wrapCommands(root, &started)
 	cmd, err := root.ExecuteContextC(ctx)
-	status, isExitStatus := errors.AsType[exitStatus](err)
+	status, isExitStatus := errors.AsType[ExitStatus](err)
 	switch {
 	case err == nil:
 		return 0

@@ -31,7 +31,7 @@ of each group. It exits 0 if there is no fault, whatever the warnings, and other
 			return err
 		}
 		if !checkup.Healthy {
-			return exitStatus(exitError)
+			return ExitStatus(exitError)
 		}
 		return nil
 	})

@@ -39,6 +39,11 @@ func (s *Source) Connect(proxy release.Proxy) (xds.Recorder, error) {
 	return stream, nil
 }
 
+// Notify passes on what a proxy says of its process.
+func (s *Source) Notify(_ context.Context, notice release.Notice) error {
+	return s.tracker.Notify(notice)
+}
+
 // Count adds a response or a reply to the server's metrics.
 func (s *Source) Count(t snapshot.Type, event string) { s.metrics.xds.WithLabelValues(t, event).Inc() }
 

@@ -8,13 +8,14 @@ import (
 	"os"
 	"os/exec"
 
+	"example.com/controlplane/internal/envoy"
 	"example.com/controlplane/internal/snapshot"
 )
 
 func findEnvoy(name string) (string, error) {
-	path, err := exec.LookPath(cmp.Or(name, os.Getenv("ENVOY_BIN"), "envoy"))
+	path, err := envoy.Find(name)
 	if err != nil {
-		return "", fmt.Errorf(`there is no Envoy to run: %w; put envoy on PATH, name it with --envoy, or use "make demo", which gets one`, err)
+		return "", fmt.Errorf(`%w, or use "make demo", which gets one`, err)
 	}
 	return path, nil
 }
@@ -33,10 +34,10 @@ func (o Options) runEnvoy(ctx context.Context, path string) error {
 	}
 
 	args := []string{"--config-yaml", string(bootstrap), "--concurrency", "1", "--disable-hot-restart", "--log-level", "error"}
-	envoy := exec.CommandContext(ctx, path, args...)
-	envoy.Stdout = os.Stderr
-	envoy.Stderr = os.Stderr
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Stdout = os.Stderr
+	cmd.Stderr = os.Stderr
 
-	cause := cmp.Or(envoy.Run(), errors.New("exit status 0"))
+	cause := cmp.Or(cmd.Run(), errors.New("exit status 0"))
 	return fmt.Errorf("%s stopped (%w); check that it is Envoy 1.36 or later, and its output above", path, cause)
 }

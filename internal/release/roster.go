@@ -25,6 +25,7 @@ type Proxy struct {
 	Client   bool     `json:"grpc_client,omitempty" doc:"It is a proxyless gRPC client."`
 	Services []string `json:"services,omitempty" doc:"Those that a gRPC client calls."`
 	Sink     bool     `json:"sink,omitempty" doc:"Its bootstrap makes it send its figures."`
+	Process  string   `json:"process,omitempty" doc:"The name that controlplane envoy gave to its newest process."`
 
 	OtherStore string `json:"other_store,omitempty" doc:"It has the config of this other store, and is sent nothing until that is adopted."`
 	// Returning is true if a stream's first request names a version, so that its process is not a new one.
@@ -149,6 +150,10 @@ func (s *Stream) Close() {
 		n.paused = 0
 		n.closed = s
 		t.connected--
+	} else if newest := n.streams[len(n.streams)-1]; n.Address != newest.address || n.Process != newest.process {
+		n.Address = newest.address // The entry stands for a process that is connected.
+		n.Process = newest.process
+		t.rosterRevision++
 	}
 	if t.stopped {
 		return // The server is hanging up, which says nothing about the proxy.

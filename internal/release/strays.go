@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// maxCountedIDs bounds the ids that have a [ProcessCount].
-const maxCountedIDs = 1000
+const (
+	// maxCountedIDs bounds the ids that have a [ProcessCount].
+	maxCountedIDs = 1000
+	// maxNames bounds the names in one count, which a proxy that keeps crashing would add to without end.
+	maxNames = 64
+)
 
 // ProcessCount is how many processes of Envoy have used one id from one address at once. The roster has one entry
 // for an id, so a count is kept where that entry could hide a process: for a shared id, for an address that
@@ -15,6 +19,8 @@ const maxCountedIDs = 1000
 type ProcessCount struct {
 	Proxy
 	Processes int `json:"processes"`
+	// Names are those of the processes that have one: see [Proxy.Process].
+	Names []string `json:"names,omitempty"`
 	// Certain is true if the id is known to have had several processes. Otherwise one process may just have reconnected.
 	Certain bool `json:"certain,omitempty"`
 	// Routes is the version of the routes that were last sent on the stream that closed last, while one is missing.
@@ -76,12 +82,19 @@ func (t *Tracker) DropStray(stray Stray) {
 
 // resetCount lowers a count to the processes that are connected, and reports whether it was higher.
 func (t *Tracker) resetCount(count *ProcessCount) bool {
-	var connected []string
+	var connected []*Stream
 	if n := t.nodes[count.ID]; n != nil {
-		connected = n.addresses()
+		connected = n.processes()
 	}
 	before := count.Processes
-	count.Processes = occurrences(connected, count.Address)
+	count.Processes = 0
+	count.Names = nil
+	for _, s := range connected {
+		if s.address == count.Address {
+			count.Processes++
+			count.addName(s.process)
+		}
+	}
 	if count.Processes == 0 {
 		delete(t.counts[count.ID], count.Address)
 	}
@@ -117,18 +130,23 @@ func (t *Tracker) countNewStream(n *node, before Proxy, returning bool) {
 		t.rosterRevision++
 	}
 	if len(n.streams) == 1 {
-		if before.ID != "" && before.Address != n.Address {
+		replaced := before.Process != "" && n.Process != "" && before.Process != n.Process
+		if before.ID != "" && (before.Address != n.Address || replaced) {
 			t.count(before, 1, false)
+		}
+		if n.Process != "" && t.counts[n.ID][n.Address] != nil {
+			t.count(n.Proxy, 1, false)
 		}
 		t.dropPlainCount(n.ID)
 		return
 	}
 
 	addresses := n.addresses()
-	for _, address := range addresses {
+	for _, s := range n.processes() {
 		proxy := n.Proxy
-		proxy.Address = address
-		t.count(proxy, occurrences(addresses, address), !returning)
+		proxy.Address = s.address
+		proxy.Process = s.process
+		t.count(proxy, occurrences(addresses, s.address), !returning)
 	}
 }
 
@@ -164,13 +182,28 @@ func (t *Tracker) count(proxy Proxy, processes int, certain bool) {
 	count := t.counts[proxy.ID][proxy.Address]
 	if count == nil {
 		count = &ProcessCount{Proxy: proxy, since: now()}
+		count.Process = "" // It is among the names.
 		t.counts[proxy.ID][proxy.Address] = count
+	}
+	if count.addName(proxy.Process) {
+		processes = max(processes, len(count.Names))
+		t.rosterRevision++
 	}
 	if processes > count.Processes || (certain && !count.Certain) {
 		count.Processes = max(count.Processes, processes)
 		count.Certain = count.Certain || certain
 		t.rosterRevision++
 	}
+}
+
+// addName reports whether the name is a new one.
+func (c *ProcessCount) addName(name string) bool {
+	if name == "" || slices.Contains(c.Names, name) {
+		return false
+	}
+	kept := c.Names[max(0, len(c.Names)+1-maxNames):]
+	c.Names = append(slices.Clone(kept), name) // A copy of the count may be on its way to the store.
+	return true
 }
 
 func (t *Tracker) dropOldestCount() {
@@ -208,11 +241,23 @@ func (t *Tracker) ResumeCounts(counts []ProcessCount) {
 	}
 }
 
-// addresses returns the address of each open stream.
-func (n *node) addresses() []string {
-	addresses := make([]string, len(n.streams))
+// processes returns an open stream of each connected process. One that has reconnected can have two for a while.
+func (n *node) processes() []*Stream {
+	var streams []*Stream
 	for i, s := range n.streams {
-		addresses[i] = s.address
+		hasNewer := s.process != "" && slices.ContainsFunc(n.streams[i+1:], func(newer *Stream) bool { return newer.process == s.process })
+		if !hasNewer {
+			streams = append(streams, s)
+		}
+	}
+	return streams
+}
+
+// addresses returns the address of each connected process.
+func (n *node) addresses() []string {
+	var addresses []string
+	for _, s := range n.processes() {
+		addresses = append(addresses, s.address)
 	}
 	return addresses
 }

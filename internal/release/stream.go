@@ -14,6 +14,8 @@ type Stream struct {
 	tracker    *Tracker
 	node       *node
 	address    string
+	process    string // As in [Proxy].
+	stopping   bool   // Its process has said that it is closing its listeners.
 	states     [len(types)]typeState
 	services   []string // The services that a gRPC client calls on this stream.
 	holdReason string   // Why its routes are held back, if they are.
@@ -21,7 +23,7 @@ type Stream struct {
 }
 
 func newStream(t *Tracker, n *node) *Stream {
-	s := &Stream{tracker: t, node: n, address: n.Address}
+	s := &Stream{tracker: t, node: n, address: n.Address, process: n.Process}
 	for i := range s.states {
 		s.states[i] = typeState{last: noExchange, acked: noExchange}
 	}

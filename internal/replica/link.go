@@ -110,6 +110,8 @@ func (k *link) apply(ctx context.Context, r report) error {
 	switch r.Kind {
 	case kindConnected:
 		k.connect(r)
+	case kindNotice:
+		k.notify(ctx, r)
 	case kindSent:
 		k.Count(r.Response.Type, "sent")
 		stream.Sent(*r.Response)
@@ -154,6 +156,15 @@ func (k *link) connect(r report) {
 	} else {
 		k.streams[r.Stream] = stream
 		reply.Spared, reply.Known = stream.Spared()
+	}
+	k.connectReplies.add(reply)
+}
+
+// notify passes on the notice of a follower's proxy, and queues the reply.
+func (k *link) notify(ctx context.Context, r report) {
+	reply := connectReply{Stream: r.Stream}
+	if err := k.Notify(ctx, *r.Notice); err != nil {
+		reply.Refusal = err.Error()
 	}
 	k.connectReplies.add(reply)
 }

@@ -29,6 +29,7 @@ type report struct {
 	Type, Text string            // kindHeld, kindHeldFrom, kindAcked, kindNacked, kindAsks
 	Names      []string          // kindAsks
 	Figures    []byte            // kindMetrics: an encoded StreamMetricsMessage, or nothing
+	Notice     *release.Notice   // kindNotice
 	Self       *api.Replica      // kindStatus
 	Sequence   uint64            // kindStatus: the sequence of the set that Self describes
 }
@@ -48,6 +49,7 @@ const (
 	kindClosed     reportKind = 9
 	kindStatus     reportKind = 10
 	kindHeldFrom   reportKind = 11
+	kindNotice     reportKind = 12
 )
 
 // update is a message from the leader to a follower.
@@ -70,10 +72,10 @@ func (u update) hasNews(previous update) bool {
 
 type tokens struct{ Records []access.Record }
 
-// connectReply answers a report of kindConnected.
+// connectReply answers a report of kindConnected or kindNotice.
 type connectReply struct {
 	Stream  uint64
-	Refusal string // Why the proxy is refused, or "".
+	Refusal string // Why the proxy or its notice is refused, or "".
 
 	// The results of [release.Stream.Spared].
 	Spared []string

@@ -39,6 +39,27 @@ func (f *follower) Connect(proxy release.Proxy) (xds.Recorder, error) {
 	}
 }
 
+// Notify waits for the leader's reply. A leader of an earlier build gives none.
+func (f *follower) Notify(ctx context.Context, notice release.Notice) error {
+	number := f.streams.Add(1)
+	replies := make(chan connectReply, 1)
+	f.awaitingReply.Store(number, replies)
+	defer f.awaitingReply.Delete(number)
+
+	f.reports.add(report{Kind: kindNotice, Stream: number, Notice: &notice})
+	select {
+	case <-f.ctx.Done():
+		return errLink
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case reply := <-replies:
+		if reply.Refusal != "" {
+			return errors.New(reply.Refusal)
+		}
+		return nil
+	}
+}
+
 func (s relayRecorder) Sent(r release.Response) {
 	if r.Complete {
 		r.Names = nil // The leader does not read the names of a complete response.

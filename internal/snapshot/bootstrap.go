@@ -24,9 +24,13 @@ import (
 // DefaultStatsInterval is how often an Envoy sends its metrics, unless told otherwise.
 const DefaultStatsInterval = time.Second
 
+// ProcessKey is where a node's metadata has [Bootstrap.Process].
+const ProcessKey = "controlplane.process"
+
 // Bootstrap describes the file that one Envoy starts from. Its paths are the proxy's.
 type Bootstrap struct {
 	Node, Group string
+	Process     string   // Names the one process that starts from this file, or is empty.
 	XDS         []string // The server, or its replicas, as host:port.
 	Admin       string   // Where Envoy's admin listens, as IP:port.
 	Standby     string   // The failover source, as host:port or unix:PATH, if any.
@@ -102,6 +106,12 @@ func (b *builder) bootstrap(o Bootstrap) (*bootstrapv3.Bootstrap, error) {
 	b.addOverloadManager(bootstrap, o)
 	if o.StatsInterval != 0 {
 		b.addStatsSink(bootstrap, service, o)
+	}
+	if o.Process != "" {
+		if bootstrap.Node.Metadata == nil {
+			bootstrap.Node.Metadata = &structpb.Struct{Fields: map[string]*structpb.Value{}}
+		}
+		bootstrap.Node.Metadata.Fields[ProcessKey] = structpb.NewStringValue(o.Process)
 	}
 	if o.Standby != "" {
 		if err := b.addStandby(bootstrap, o.Standby); err != nil {

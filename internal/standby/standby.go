@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"example.com/controlplane/internal/loop"
 	"example.com/controlplane/internal/snapshot"
 	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/xds"
@@ -35,7 +36,8 @@ type Options struct {
 	Log        *slog.Logger
 }
 
-type standby struct {
+// Standby is the local copy, and the xDS port that serves it.
+type Standby struct {
 	Options
 	local    *xds.Server
 	cache    *xds.Cache
@@ -45,17 +47,21 @@ type standby struct {
 	lastDisconnect string // The cause that was logged last. Only the goroutine that follows the server uses it.
 }
 
-// Run follows the server, and answers proxies on the listener, until ctx ends.
-func Run(ctx context.Context, listener net.Listener, options Options) error {
-	s := &standby{Options: options, cache: xds.NewCache()}
+// Open reads the copy that is on disk.
+func Open(options Options) (*Standby, error) {
+	s := &Standby{Options: options, cache: xds.NewCache()}
 	s.local = xds.New(xds.Options{Log: s.Log, Admit: s.admit})
 	s.local.Use(xds.Copy(s.cache))
 
 	if err := s.restoreCopy(); err != nil {
-		return err
+		return nil, err
 	}
+	return s, nil
+}
 
-	conn, err := dialServers(s.Servers, s.TLS)
+// Serve follows the server, and answers proxies on the listener, until ctx ends.
+func (s *Standby) Serve(ctx context.Context, listener net.Listener) error {
+	conn, err := xds.Dial(s.Servers, s.TLS)
 	if err != nil {
 		return fmt.Errorf("the server's address: %w", err)
 	}
@@ -67,7 +73,7 @@ func Run(ctx context.Context, listener net.Listener, options Options) error {
 		for ctx.Err() == nil {
 			err := s.follow(ctx, conn)
 			s.handleDisconnect(ctx, err)
-			time.Sleep(retryInterval)
+			loop.Sleep(ctx, retryInterval)
 		}
 		return nil
 	})
@@ -75,7 +81,7 @@ func Run(ctx context.Context, listener net.Listener, options Options) error {
 }
 
 // restoreCopy publishes the copy on disk. A missing or damaged copy is no error, since the server will send a new one.
-func (s *standby) restoreCopy() error {
+func (s *Standby) restoreCopy() error {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return fmt.Errorf("create the folder for the copy: %w", err)
 	}
@@ -94,7 +100,7 @@ func (s *standby) restoreCopy() error {
 }
 
 // follow saves each copy that the server sends, until the stream ends. It returns the cause, which is never nil.
-func (s *standby) follow(ctx context.Context, conn *grpc.ClientConn) error {
+func (s *Standby) follow(ctx context.Context, conn *grpc.ClientConn) error {
 	if s.Token != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+s.Token)
 	}
@@ -116,7 +122,7 @@ func (s *standby) follow(ctx context.Context, conn *grpc.ClientConn) error {
 }
 
 // handleDisconnect decides whether the server is down. It logs the cause, unless the previous attempt had the same cause.
-func (s *standby) handleDisconnect(ctx context.Context, cause error) {
+func (s *Standby) handleDisconnect(ctx context.Context, cause error) {
 	// A server that refuses this standby is still up, so proxies should connect to the server.
 	refused := status.Code(cause) == codes.PermissionDenied
 	s.setServerUp(refused)
@@ -133,7 +139,7 @@ func (s *standby) handleDisconnect(ctx context.Context, cause error) {
 	}
 }
 
-func (s *standby) saveAndPublish(data []byte) error {
+func (s *Standby) saveAndPublish(data []byte) error {
 	view, err := saveCopy(s.Dir, s.Group, data)
 	if err != nil {
 		return err
@@ -144,19 +150,19 @@ func (s *standby) saveAndPublish(data []byte) error {
 	return nil
 }
 
-func (s *standby) publish(view *snapshot.View) {
+func (s *Standby) publish(view *snapshot.View) {
 	views := map[string]*snapshot.View{spec.AnyGroup: view}
 	s.cache.Publish(&snapshot.Set{Views: views, Ownership: snapshot.OwnershipOfCopy(view)})
 	s.hasCopy.Store(true)
 }
 
 // setServerUp disconnects the proxies when the server is back. Envoy returns to the server only when its stream ends.
-func (s *standby) setServerUp(up bool) {
+func (s *Standby) setServerUp(up bool) {
 	s.serverUp.Store(up)
 	s.local.Readmit()
 }
 
-func (s *standby) admit(_ xds.Credentials, group string) error {
+func (s *Standby) admit(_ xds.Credentials, group string) error {
 	switch {
 	case group != s.Group:
 		return fmt.Errorf("this standby is for the group %s", s.Group)

@@ -55,6 +55,7 @@ func New(options Options) *Server {
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(s.grpc, s)
 	metricsv3.RegisterMetricsServiceServer(s.grpc, s)
 	s.grpc.RegisterService(&copyService, s)
+	s.grpc.RegisterService(&noticeService, s)
 	return s
 }
 

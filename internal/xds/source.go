@@ -2,6 +2,7 @@ package xds
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -18,6 +19,8 @@ type Source interface {
 	LeaseErr() error
 	// Connect puts a proxy on the roster. If LeaseErr is nil afterwards, the cache has every set that was published before the call.
 	Connect(release.Proxy) (Recorder, error)
+	// Notify returns once the roster has taken what a proxy says of its process: see [release.Tracker.Notify].
+	Notify(context.Context, release.Notice) error
 	// Count is called for each response ("sent") and reply ("acked", "nacked").
 	Count(t snapshot.Type, event string)
 	// Sink opens the stream of one node's metrics, which ends with ctx.
@@ -71,6 +74,10 @@ func (c cacheOnly) Cache() *Cache { return c.cache }
 func (cacheOnly) LeaseErr() error { return nil }
 
 func (cacheOnly) Connect(release.Proxy) (Recorder, error) { return NopRecorder, nil }
+
+func (cacheOnly) Notify(context.Context, release.Notice) error {
+	return errors.New("a standby has no roster")
+}
 
 func (cacheOnly) Count(snapshot.Type, string) {}
 

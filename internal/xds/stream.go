@@ -166,6 +166,7 @@ func (s *stream) connect(node *corev3.Node, returning bool) error {
 		Agent:     agent(node),
 		Client:    strings.HasPrefix(strings.ToLower(node.GetUserAgentName()), "grpc"),
 		Sink:      node.GetMetadata().GetFields()[snapshot.SinkKey].GetBoolValue(),
+		Process:   truncateName(node.GetMetadata().GetFields()[snapshot.ProcessKey].GetStringValue()),
 		Returning: returning,
 		// This keeps a held proxy held on the roster while it reconnects. The stream's first push confirms it, or corrects it.
 		OtherStore: s.hold.otherStore(s.cache.set.Load()),

@@ -1,4 +1,4 @@
-package standby
+package xds
 
 import (
 	"crypto/tls"
@@ -13,8 +13,10 @@ import (
 	"google.golang.org/grpc/resolver/manual"
 )
 
-// dialServers returns a connection that uses the first of the servers that answers. tlsConfig is nil for plain text.
-func dialServers(servers []string, tlsConfig *tls.Config) (*grpc.ClientConn, error) {
+const redialInterval = 500 * time.Millisecond
+
+// Dial returns a connection that uses the first of the servers that answers. tlsConfig is nil for plain text.
+func Dial(servers []string, tlsConfig *tls.Config) (*grpc.ClientConn, error) {
 	transport := insecure.NewCredentials()
 	if tlsConfig != nil {
 		transport = credentials.NewTLS(tlsConfig)
@@ -37,7 +39,7 @@ func dialServers(servers []string, tlsConfig *tls.Config) (*grpc.ClientConn, err
 		grpc.WithNoProxy(),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: retryInterval, Multiplier: 1, MaxDelay: retryInterval},
+			Backoff:           backoff.Config{BaseDelay: redialInterval, Multiplier: 1, MaxDelay: redialInterval},
 			MinConnectTimeout: 3 * time.Second,
 		}))
 }
