@@ -196,5 +196,18 @@ func (s *Source) listWatch(version schema.GroupVersion, resource, namespace, sel
 		return nil, err
 	}
 	filter := func(options *metav1.ListOptions) { options.LabelSelector = selector }
-	return cache.NewFilteredListWatchFromClient(client, resource, namespace, filter), nil
+	list := cache.NewFilteredListWatchFromClient(client, resource, namespace, filter)
+	requireNewestLists(list)
+	return list, nil
+}
+
+// requireNewestLists makes each list a consistent read. An informer asks for resourceVersion "0" at first, which lets an
+// API server answer from a cache of any age. That could bring back pods that this server, or the leader before it, has removed.
+func requireNewestLists(list *cache.ListWatch) {
+	get := list.ListWithContextFunc
+	list.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		options.ResourceVersion = ""
+		options.ResourceVersionMatch = ""
+		return get(ctx, options)
+	}
 }
