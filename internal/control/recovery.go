@@ -36,6 +36,8 @@ func (r *recovery) handleFailure(failed release.Receipt) error {
 		return err // The store's trouble says nothing of the release, so the settler tries again.
 	}
 
+	warnings := r.releaser.lookUpWaysBack(failed.Release.MovedServices())
+
 	return r.releaser.writer.write(func(current *head.Head) (*change, error) {
 		repeat, err := r.provenRepeat(current, failed.Release)
 		if err != nil {
@@ -47,6 +49,7 @@ func (r *recovery) handleFailure(failed release.Receipt) error {
 
 		d, err := r.draftRollback(current, failed.Release, origin)
 		if err == nil {
+			d.Warnings = append(d.Warnings, warnings...)
 			err = buildRollback(current, d, failed)
 		}
 		if err != nil {

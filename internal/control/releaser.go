@@ -119,6 +119,11 @@ func (r *releaser) admit(current *head.Head, req request, d *draft) error {
 			return err
 		}
 	}
+	if req.trials != nil {
+		if err := req.trials.lookups.check(r.writer.catalog, current, d, req.Force); err != nil {
+			return err
+		}
+	}
 	if err := r.checkGate(current, req, d); err != nil {
 		return err
 	}

@@ -112,6 +112,12 @@ func (dr *rolloutDriver) decide(observed *head.Head, open *rollout.Rollout) *rol
 
 // releaseDecision makes the change that a decision asks for. If that fails, the same metrics decide again in the next round.
 func (dr *rolloutDriver) releaseDecision(d *rolloutDecision) error {
+	var warnings []string
+	if d.action == rollout.RollBack {
+		observed := dr.releaser.writer.Head()
+		warnings = dr.releaser.lookUpWaysBack(observed.State().MovedTogether(observed.Traffic[d.before.Service].MovedIn))
+	}
+
 	holds := false
 	err := dr.releaser.writer.write(func(current *head.Head) (*change, error) {
 		holds = d.holdsFor(current) && !dr.lostWayBack(current, d)
@@ -123,7 +129,7 @@ func (dr *rolloutDriver) releaseDecision(d *rolloutDecision) error {
 		case d.action == rollout.MarkFailed:
 			return markFailed(current, d.after), nil
 		}
-		return dr.rollBack(current, d.after)
+		return dr.rollBack(current, d.after, warnings)
 	})
 	if err == nil && holds {
 		dr.remember(d)
@@ -152,10 +158,9 @@ func (dr *rolloutDriver) advance(current *head.Head, r rollout.Rollout) (*change
 
 // rollBack builds a guard's rollback. It ignores a freeze and min_capacity: those hold back changes that can wait,
 // and here users are on a backend that has failed.
-func (dr *rolloutDriver) rollBack(current *head.Head, r rollout.Rollout) (*change, error) {
+func (dr *rolloutDriver) rollBack(current *head.Head, r rollout.Rollout, warnings []string) (*change, error) {
 	// The services that were switched with this one go back with it, if they can.
 	services := []string{r.Service}
-	var warnings []string
 	for _, other := range current.State().MovedTogether(current.Traffic[r.Service].MovedIn) {
 		if why := dr.fleet.Gate.WhyNoAutomaticRollback(current, other); why != "" {
 			warnings = append(warnings, other+" stays where it is: "+why)

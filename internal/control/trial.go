@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -27,6 +28,7 @@ type trials struct {
 	fleet   *fleet.Fleet
 	started time.Time
 	done    map[side][]fleet.Tried // Oldest first.
+	lookups lookups
 }
 
 type side struct{ service, backend string }
@@ -39,11 +41,18 @@ type trialsDue struct {
 
 func (trialsDue) Error() string { return "a backend must be tried first" }
 
-// writeAfterTrials runs an edit that answers a call, and the trials that it asks for.
+// writeAfterTrials runs an edit that answers a call, and the lookups and trials that it asks for.
 func (r *releaser) writeAfterTrials(ctx context.Context, req request, edit func(*head.Head, request) (*change, error)) error {
-	req.trials = &trials{fleet: r.fleet, started: time.Now(), done: map[side][]fleet.Tried{}}
+	req.trials = &trials{fleet: r.fleet, started: time.Now(), done: map[side][]fleet.Tried{}, lookups: lookups{}}
 	for {
 		err := r.writer.write(func(current *head.Head) (*change, error) { return edit(current, req) })
+		if due, isDue := errors.AsType[lookupsDue](err); isDue {
+			maps.Copy(req.trials.lookups, r.lookUp(ctx, due.sides, due.timeout))
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			continue
+		}
 		due, isDue := errors.AsType[trialsDue](err)
 		if !isDue {
 			return err
@@ -62,6 +71,9 @@ func (r *releaser) writeAfterTrials(ctx context.Context, req request, edit func(
 		for i, side := range due.sides {
 			r.log.Info("backend tried", "service", side.service, "backend", side.backend, "actor", req.caller.Name, "result", results[i].String())
 			req.trials.done[side] = append(req.trials.done[side], results[i])
+			if req.trials.lookups[side] == nil {
+				delete(req.trials.lookups, side) // The backend may have moved during its trial, so it is looked up again.
+			}
 		}
 	}
 }
@@ -105,15 +117,20 @@ func (t *trials) last(current *head.Head, target side) (fleet.Tried, bool) {
 
 // needsTrial reports whether a move is the first to send users to a backend, and the config asks to try that.
 func needsTrial(current *head.Head, d *draft, move release.Move) bool {
-	traffic := current.Traffic[move.Service]
-	hasUsers := slices.ContainsFunc(append(traffic.Groups(), spec.AnyGroup), func(group string) bool { return traffic.In(group)[move.To] > 0 })
-	if !d.Changed || hasUsers {
+	if !sendsFirstUsers(current, d, move) {
 		return false
 	}
 	if d.Kind == release.Rollback {
 		return current.Config.Probes(move.Service)
 	}
 	return current.Config.TriesFirst(move.Service)
+}
+
+// sendsFirstUsers reports whether a move sends users to a backend that has none.
+func sendsFirstUsers(current *head.Head, d *draft, move release.Move) bool {
+	traffic := current.Traffic[move.Service]
+	hasUsers := slices.ContainsFunc(append(traffic.Groups(), spec.AnyGroup), func(group string) bool { return traffic.In(group)[move.To] > 0 })
+	return d.Changed && !hasUsers
 }
 
 func (t *trials) judge(current *head.Head, d *draft, tried fleet.Tried) error {

@@ -37,8 +37,10 @@ type Report func([]Instance, error)
 
 // Options configures a catalog.
 type Options struct {
-	// Watch reports a backend's instances, from any source but the registry, until ctx ends.
+	// Watch reports a backend's instances, from a source that tells of its changes, until ctx ends.
 	Watch func(ctx context.Context, backend spec.Backend, report Report)
+	// NewLookup returns the lookup of a backend that is found by name. If it is nil, Watch gets those backends too.
+	NewLookup func(backend spec.Backend) Lookup
 	// Check runs one health check, of readiness or else of liveness. If the instance gave no answer at all,
 	// the error has a method "Unanswered() bool" that returns true.
 	Check func(ctx context.Context, service spec.Service, address string, liveness bool) error
@@ -51,7 +53,7 @@ type Options struct {
 }
 
 // Catalog follows the backends of a config. It is safe for concurrent use, and
-// none of its methods waits for a source or a check.
+// only [Catalog.Refresh] waits for a source or a check.
 //
 // Sources and checks only record what they saw. The endpoints are worked out when
 // a caller asks for them, so a burst of changes costs as much as one.

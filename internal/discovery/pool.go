@@ -25,6 +25,7 @@ type pool struct {
 	backendName string
 
 	listing listing
+	poller  *poller // Nil unless the backend is found by name.
 	checks  map[string]*check // By address.
 	// verdicts holds the results of the proxies' checks, by address: "" for a ready instance, or why it is not ready.
 	verdicts map[string]string
@@ -72,6 +73,8 @@ func (c *Catalog) newPool(service spec.Service, backend spec.Backend, key string
 	switch {
 	case backend.Literal():
 		p.listing = staticListing(backend.Static)
+	case foundByName(backend) && c.NewLookup != nil:
+		p.startPolling(c.NewLookup(backend))
 	case backend.Registry == "":
 		go c.Watch(p.ctx, backend, p.report) // Close does not wait for this goroutine, because a client library may hang.
 	}

@@ -18,14 +18,11 @@ func (o Options) sources() discovery.Options {
 	klog.SetSlogLogger(o.Log.With("from", "client-go"))
 	cluster := &kubernetes.Source{Kubeconfig: o.Kubeconfig}
 	watch := func(ctx context.Context, backend spec.Backend, report discovery.Report) {
-		switch {
-		case backend.Kubernetes != nil:
+		if backend.Kubernetes != nil {
 			cluster.Watch(ctx, backend, report)
-		case backend.Nacos != nil:
+		} else {
 			nacos.Source{Read: certs.Dir(o.Certs).Read}.Watch(ctx, backend, report)
-		default:
-			dns.Source{Servers: o.DNS}.Watch(ctx, backend, report)
 		}
 	}
-	return discovery.Options{EmptyGracePeriod: o.EmptyGracePeriod, Watch: watch}
+	return discovery.Options{EmptyGracePeriod: o.EmptyGracePeriod, Watch: watch, NewLookup: dns.Source{Servers: o.DNS}.NewLookup}
 }

@@ -9,7 +9,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // hosts starts a backend on each IP, all on one port, which it returns. Each answers with its IP.
@@ -36,10 +38,12 @@ func (s *site) outlives(server *process, flags string, instances ...string) {
 	check()
 }
 
-func (s *site) dnsmasq(records string) *process {
+func (s *site) dnsmasq(records string) *process { return s.dnsmasqWithTTL(records, 1) }
+
+func (s *site) dnsmasqWithTTL(records string, ttl int) *process {
 	s.write("dnsmasq.conf", s.expand(records))
 	return s.tool("dnsmasq", "--no-daemon --port="+port(s.address("dns"))+" --listen-address=127.0.0.1 --bind-interfaces --no-resolv --no-hosts"+
-		" --addn-hosts="+s.dir+"/hosts --conf-file=dnsmasq.conf --local=/test/ --local-ttl=1 --pid-file=")
+		" --addn-hosts="+s.dir+"/hosts --conf-file=dnsmasq.conf --local=/test/ --pid-file= --local-ttl="+fmt.Sprint(ttl))
 }
 
 func TestIntegrationDNSAddresses(t *testing.T) {
@@ -81,4 +85,50 @@ func TestIntegrationDNSServiceRecords(t *testing.T) {
 	server = s.dnsmasq(record("i2", 2, 10))
 	s.awaitAnswers("i2")
 	s.outlives(server, "--dns $dns", "i2")
+}
+
+// Docker's resolver gives a TTL of 600, and the IP of a container that is recreated may go to any other.
+func TestIntegrationDNSFollowsARecreatedBackend(t *testing.T) {
+	for name, edition := range map[string]string{"without a trial": "", "with a trial": "edition: 2"} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			shared := s.hosts("127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.5", "127.0.0.6")
+			s.write("hosts", "")
+			server := s.dnsmasqWithTTL("", 600)
+			server.awaitOutput(t, "started")
+			place := func(blue, green string) {
+				s.write("hosts", blue+" blue.test\n"+green+" green.test\n")
+				server.signal(syscall.SIGHUP)
+				eventually(t, "dnsmasq has read its hosts", func() bool { return s.resolve("blue.test.") == blue && s.resolve("green.test.") == green })
+			}
+			place("127.0.0.2", "127.0.0.3")
+			s.serve(edition+from("dns: blue.test:"+shared, "dns: green.test:"+shared)+checked("path: /"), "--dns $dns")
+			s.fleet("a")
+			s.awaitReady("green", 1)
+
+			place("127.0.0.2", "127.0.0.4")
+			s.run(0, "switch green")
+			require.Equal(t, map[string]int{"127.0.0.4": 20}, s.spread(20))
+
+			place("127.0.0.5", "127.0.0.4")
+			s.run(0, "rollback")
+			require.Equal(t, map[string]int{"127.0.0.5": 20}, s.spread(20))
+
+			place("127.0.0.6", "127.0.0.4") // No release asks for this one.
+			s.awaitAnswers("127.0.0.6")
+
+			server.kill()
+			assert.Contains(t, s.run(3, "switch green"), "green of book may have other addresses by now")
+			assert.Equal(t, map[string]int{"127.0.0.6": 20}, s.spread(20))
+		})
+	}
+}
+
+// resolve returns the first address that $dns gives for a name, or "".
+func (s *site) resolve(name string) string {
+	reply, err := dns.Exchange(new(dns.Msg).SetQuestion(name, dns.TypeA), s.address("dns"))
+	if err != nil || len(reply.Answer) == 0 {
+		return ""
+	}
+	return dns.Field(reply.Answer[0], 1)
 }

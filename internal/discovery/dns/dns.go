@@ -19,36 +19,32 @@ import (
 )
 
 const (
-	minTTL       = time.Second
-	maxTTL       = 5 * time.Minute
-	retryAfter   = 2 * time.Second // After a failure, or an answer with no TTL of its own.
-	queryTimeout = 2 * time.Second
+	minTTL = time.Second
+	// maxTTL is short because a long TTL promises nothing: Docker gives 600 s for a container that can be replaced at any time.
+	maxTTL     = 5 * time.Second
+	retryAfter = 2 * time.Second // After a failure, or an answer with no TTL of its own.
 )
 
 // Source asks the given servers, as host:port, or else those of /etc/resolv.conf.
 type Source struct{ Servers []string }
 
-// Watch reports a backend's instances each time that their records run out, until ctx ends.
-func (s Source) Watch(ctx context.Context, backend spec.Backend, report discovery.Report) {
-	for {
-		l := &lookup{ctx: ctx, config: &dns.ClientConfig{}, servers: s.Servers, ttl: maxTTL}
+// NewLookup returns the function that finds a backend's instances.
+func (s Source) NewLookup(backend spec.Backend) discovery.Lookup {
+	client := newClient()
+	return func(ctx context.Context) ([]discovery.Instance, time.Duration, error) {
+		l := &lookup{ctx: ctx, client: client, config: &dns.ClientConfig{}, servers: s.Servers, ttl: maxTTL}
 		instances, err := l.instances(backend)
-		report(instances, err)
-
 		if err != nil || len(instances) == 0 {
-			l.ttl = retryAfter
+			return nil, retryAfter, err
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(max(l.ttl, minTTL)):
-		}
+		return instances, max(l.ttl, minTTL), nil
 	}
 }
 
 // lookup is one round of queries. It fails as a whole, so that no answer is partial.
 type lookup struct {
 	ctx     context.Context
+	client  *client
 	config  *dns.ClientConfig
 	servers []string
 	ttl     time.Duration // The shortest TTL of the answers so far.
@@ -134,7 +130,7 @@ func (l *lookup) search(name string, types ...uint16) ([]dns.RR, error) {
 
 	for _, candidate := range l.config.NameList(name) {
 		for _, kind := range types {
-			answer, err := l.ask(candidate, kind)
+			answer, err := l.client.ask(l.ctx, l.servers, candidate, kind)
 			if err != nil {
 				return nil, fmt.Errorf("look up %s %s: %w", dns.TypeToString[kind], candidate, err)
 			}
@@ -161,33 +157,4 @@ func (l *lookup) readResolvConf() error {
 		l.servers = append(l.servers, net.JoinHostPort(server, config.Port))
 	}
 	return nil
-}
-
-// ask returns the answer of the first server that gives one, or else the last server's error.
-func (l *lookup) ask(name string, kind uint16) ([]dns.RR, error) {
-	question := new(dns.Msg).SetQuestion(name, kind)
-	lastErr := errors.New("/etc/resolv.conf names no server")
-	for _, server := range l.servers {
-		reply, err := l.exchange(question, server)
-		switch {
-		case err != nil:
-			lastErr = err
-		case reply.Rcode == dns.RcodeSuccess || reply.Rcode == dns.RcodeNameError:
-			return reply.Answer, nil
-		default:
-			lastErr = fmt.Errorf("%s answered %s", server, dns.RcodeToString[reply.Rcode])
-		}
-	}
-	return nil, lastErr
-}
-
-// exchange asks over UDP, and again over TCP if the reply was truncated.
-func (l *lookup) exchange(question *dns.Msg, server string) (*dns.Msg, error) {
-	udp := dns.Client{Timeout: queryTimeout}
-	reply, _, err := udp.ExchangeContext(l.ctx, question, server)
-	if reply != nil && reply.Truncated {
-		tcp := dns.Client{Timeout: queryTimeout, Net: "tcp"}
-		reply, _, err = tcp.ExchangeContext(l.ctx, question, server)
-	}
-	return reply, err
 }
