@@ -38,7 +38,7 @@ func (c *Catalog) Checkpoint(unless uint64) (*Checkpoint, uint64) {
 		}
 	}
 	for cluster, p := range c.pools {
-		if !p.service.Fixed(p.backend) {
+		if !p.service.Fixed(p.backend) || p.service.ClientsFollowProxyChecks() {
 			saved.Pools[cluster] = p.save()
 		}
 	}

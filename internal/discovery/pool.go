@@ -28,7 +28,8 @@ type pool struct {
 	poller  *poller // Nil unless the backend is found by name.
 	checks  map[string]*check // By address.
 	// verdicts holds the results of the proxies' checks, by address: "" for a ready instance, or why it is not ready.
-	verdicts map[string]string
+	verdicts    map[string]string
+	proxyChecks proxyChecks
 
 	// See unreachable.go.
 	kept           map[*check]*keptInstance
@@ -123,6 +124,10 @@ func (p *pool) update() {
 		if p.unready(i) == "" && p.refusedByProxies(i) == "" {
 			p.ready++
 		}
+	}
+
+	if p.service.ClientsFollowProxyChecks() {
+		p.proxyChecks.withhold(next.Endpoints, p.served.Endpoints)
 	}
 
 	if allChecked && len(next.Endpoints) > 0 {

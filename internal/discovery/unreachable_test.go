@@ -3,7 +3,6 @@ package discovery
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -198,7 +197,7 @@ func TestOnlyInstancesThatWereReadyAreKept(t *testing.T) {
 		s.run(8 * time.Second)
 
 		pools, _ := s.Endpoints()
-		assert.Equal(t, "[{10.0.0.1:80 1} {10.0.0.2:80 1}]", fmt.Sprint(pools["registered"].Endpoints))
+		assert.Equal(t, []spec.Endpoint{{Address: "10.0.0.1:80", Weight: 1}, {Address: "10.0.0.2:80", Weight: 1}}, pools["registered"].Endpoints)
 	})
 }
 

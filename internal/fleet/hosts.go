@@ -20,12 +20,14 @@ const (
 // hostSample is what a few proxies see of one instance.
 type hostSample struct {
 	checked             bool   // Some proxy has finished a health check of it.
+	passes              bool   // Some proxy's check finds it ready.
 	failedBy, ejectedBy string // The id of a proxy, if there is such a proxy.
 	successes, errors   uint64
 }
 
 func (s hostSample) with(proxy string, host verify.Host) hostSample {
 	s.checked = s.checked || !host.Checking
+	s.passes = s.passes || (!host.Checking && !host.FailsCheck)
 	s.successes += host.Successes
 	s.errors += host.Errors
 	if host.FailsCheck && !host.Checking {
@@ -87,10 +89,26 @@ func (in *Instances) PollProxyChecks(ctx context.Context) {
 		if h.Config == nil || !h.Config.HasProxyChecks() {
 			return
 		}
-		for cluster, hosts := range in.readHosts(ctx, h) {
+		samples := in.readHosts(ctx, h)
+		in.catalog.SetPassesForClients(passesOf(samples)) // First, so that clients have an instance by the time that it passes the gate.
+		for cluster, hosts := range samples {
 			in.catalog.SetProxyChecks(cluster, checkResults(hosts))
 		}
 	})
+}
+
+// passesOf returns, by cluster and for each address that was checked, whether some proxy finds the instance ready.
+func passesOf(samples map[string]map[string]hostSample) map[string]map[string]bool {
+	passes := map[string]map[string]bool{}
+	for cluster, hosts := range samples {
+		passes[cluster] = map[string]bool{}
+		for address, seen := range hosts {
+			if seen.checked {
+				passes[cluster][address] = seen.passes
+			}
+		}
+	}
+	return passes
 }
 
 // checkResults returns, for each address that was checked, "" or why the instance is not ready.

@@ -12,6 +12,9 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	leastv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/load_balancing_policies/least_request/v3"
+	roundv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/load_balancing_policies/round_robin/v3"
+	localityv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/load_balancing_policies/wrr_locality/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/wellknown"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -41,7 +44,7 @@ func (b *builder) clientResources(group string, previous *View) map[Type][]Resou
 		for _, backend := range service.Backends {
 			cluster := b.memoized(ClientPrefix+CDS, backend.Cluster, func() Resource { return b.clientCluster(service, backend) })
 			items[CDS] = append(items[CDS], cluster)
-			items[EDS] = append(items[EDS], b.endpoints(service, backend, previous))
+			items[EDS] = append(items[EDS], b.clientEndpoints(service, backend, previous))
 		}
 	}
 	return items
@@ -124,10 +127,22 @@ func (b *builder) clientRoute(name string, rule *spec.Rule, weights spec.Weights
 
 func (b *builder) clientCluster(service spec.Service, backend spec.Backend) Resource {
 	cluster := edsCluster(service, backend)
-	if service.Balance == spec.Hash {
+	switch service.Balance {
+	case spec.Hash:
 		cluster.LbPolicy = clusterv3.Cluster_RING_HASH // gRPC clients do not have Maglev.
+	case spec.LeastRequest:
+		cluster.LbPolicy = clusterv3.Cluster_ROUND_ROBIN // For the clients that do not read the next field.
+		cluster.LoadBalancingPolicy = b.leastRequestOrRoundRobin()
 	}
 	return Resource{Name: cluster.Name, Uses: []string{cluster.Name}, Encoded: b.encode(cluster)}
+}
+
+// leastRequestOrRoundRobin is a list, of which a client takes the first balancer that it has.
+// The C core has no least request, and rejects a cluster that offers nothing else.
+func (b *builder) leastRequestOrRoundRobin() *clusterv3.LoadBalancingPolicy {
+	choices := b.policy(&leastv3.LeastRequest{})
+	choices.Policies = append(choices.Policies, b.policy(&roundv3.RoundRobin{}).Policies...)
+	return b.policy(&localityv3.WrrLocality{EndpointPickingPolicy: choices})
 }
 
 // ClientJSON returns the file that a proxyless gRPC client starts from. gRPC's

@@ -25,7 +25,7 @@ func (s *Set) Refresh(pools map[string]*spec.Pool) *Set {
 
 	changed := false
 	for name, view := range s.Views {
-		items := b.refreshEndpoints(view.Types[EDS].Items)
+		items := b.refreshEndpoints(view.Types[EDS].Items, IsClientView(name))
 		if items == nil {
 			continue
 		}
@@ -42,7 +42,7 @@ func (s *Set) Refresh(pools map[string]*spec.Pool) *Set {
 }
 
 // refreshEndpoints returns a copy of the items with the changed pools encoded again, or nil if no pool has changed.
-func (b *builder) refreshEndpoints(items []Resource) []Resource {
+func (b *builder) refreshEndpoints(items []Resource, forClients bool) []Resource {
 	var refreshed []Resource
 	for i, item := range items {
 		pool := b.Pools[item.Name]
@@ -52,12 +52,18 @@ func (b *builder) refreshEndpoints(items []Resource) []Resource {
 		if refreshed == nil {
 			refreshed = slices.Clone(items)
 		}
-		refreshed[i] = b.memoized(EDS, item.Name, func() Resource { return b.discoveredEndpoints(item.Name) })
+		if forClients && slices.ContainsFunc(pool.Endpoints, isWithheld) {
+			refreshed[i] = b.memoized(ClientPrefix+EDS, item.Name, func() Resource { return b.discoveredEndpoints(item.Name, true) })
+		} else {
+			refreshed[i] = b.memoized(EDS, item.Name, func() Resource { return b.discoveredEndpoints(item.Name, false) })
+		}
 	}
 	return refreshed
 }
 
-// endpoints returns a backend's endpoints. While a discovered pool is unchanged, it reuses the previous view's resource.
+func isWithheld(e spec.Endpoint) bool { return e.Withheld }
+
+// endpoints returns a backend's endpoints as Envoys get them.
 func (b *builder) endpoints(service spec.Service, backend spec.Backend, previous *View) Resource {
 	if service.Fixed(backend) {
 		return b.memoized(EDS, backend.Cluster, func() Resource {
@@ -68,20 +74,37 @@ func (b *builder) endpoints(service spec.Service, backend spec.Backend, previous
 			return b.encodeEndpoints(backend.Cluster, endpoints)
 		})
 	}
-
-	last, _ := previous.Types[EDS].Find(backend.Cluster)
-	if last.Discovered() && last.pool == b.Pools[backend.Cluster] {
-		return last
-	}
-	return b.discoveredEndpoints(backend.Cluster)
+	return b.currentEndpoints(backend.Cluster, previous, false)
 }
 
-func (b *builder) discoveredEndpoints(cluster string) Resource {
+// clientEndpoints returns a backend's endpoints as gRPC clients get them.
+func (b *builder) clientEndpoints(service spec.Service, backend spec.Backend, previous *View) Resource {
+	if !service.ClientsFollowProxyChecks() {
+		return b.endpoints(service, backend, previous)
+	}
+	return b.currentEndpoints(backend.Cluster, previous, true)
+}
+
+// currentEndpoints returns those of a cluster's pool. While the pool is unchanged, it reuses the previous view's resource.
+func (b *builder) currentEndpoints(cluster string, previous *View, forClients bool) Resource {
+	last, _ := previous.Types[EDS].Find(cluster)
+	if last.Discovered() && last.pool == b.Pools[cluster] {
+		return last
+	}
+	return b.discoveredEndpoints(cluster, forClients)
+}
+
+func (b *builder) discoveredEndpoints(cluster string, forClients bool) Resource {
 	pool := b.Pools[cluster]
 	if pool == nil {
 		pool = undiscovered
 	}
-	resource := b.encodeEndpoints(cluster, pool.Endpoints)
+	endpoints := pool.Endpoints
+	if forClients {
+		endpoints = slices.DeleteFunc(slices.Clone(endpoints), isWithheld)
+	}
+
+	resource := b.encodeEndpoints(cluster, endpoints)
 	resource.pool = pool
 	resource.Provisional = pool.Provisional
 	return resource

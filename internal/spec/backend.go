@@ -3,6 +3,7 @@ package spec
 import (
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // MaxInstances is the limit for one source's answer, and for the whole registry.
@@ -94,6 +95,9 @@ const (
 // CheckedBy reports whether the service has health checks that this checker runs.
 func (s Service) CheckedBy(who Checker) bool { return s.Health != nil && s.Health.By == who }
 
+// ClientsFollowProxyChecks reports whether the service can have gRPC clients, whose instances then depend on the proxies' checks.
+func (s Service) ClientsFollowProxyChecks() bool { return s.Protocol == GRPC && s.CheckedBy(ByProxy) }
+
 // HasProxyChecks reports whether the proxies run any health check.
 func (c *Config) HasProxyChecks() bool {
 	for _, service := range c.Services {
@@ -143,4 +147,9 @@ type Pool struct {
 type Endpoint struct {
 	Address string `json:"address"`
 	Weight  uint32 `json:"weight"` // At least 1.
+	// Withheld keeps the endpoint from gRPC clients. Envoys still get it, because it is they who check it.
+	Withheld bool `json:"withheld,omitempty"`
 }
+
+// CompareAddress is for a binary search among the endpoints of a pool.
+func (e Endpoint) CompareAddress(address string) int { return strings.Compare(e.Address, address) }
