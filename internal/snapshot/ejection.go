@@ -42,7 +42,12 @@ func outlierDetection(service spec.Service) *clusterv3.OutlierDetection {
 	}
 
 	// With no panic mode, ejection could take the last ready instance. So only an instance that
-	// cannot be reached is ejected, and its next passed check brings it back.
+	// cannot be reached is ejected, and at first only briefly.
+	detection.BaseEjectionTime = durationpb.New(5 * time.Second)
+	detection.MaxEjectionTime = durationpb.New(30 * time.Second)
+	detection.Interval = durationpb.New(time.Second) // How soon Envoy notices that an ejection has run out.
+	// A check keeps its connection, so it can pass while the instance takes no new one.
+	detection.SuccessfulActiveHealthCheckUnejectHost = wrapperspb.Bool(false)
 	detection.SplitExternalLocalOriginErrors = true
 	detection.ConsecutiveLocalOriginFailure = failures
 	detection.EnforcingLocalOriginSuccessRate = wrapperspb.UInt32(0)

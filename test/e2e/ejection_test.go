@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/http"
 	"strings"
@@ -123,4 +124,29 @@ func TestFieldWebSocketsThatInstancesCloseEjectNothing(t *testing.T) {
 			never(t, func() bool { return e.ejected() > 0 }, 1500*time.Millisecond, 100*time.Millisecond, "an instance is ejected")
 		})
 	}
+}
+
+func TestFieldAPassingCheckCancelsNoEjection(t *testing.T) {
+	s := newSite(t)
+	listener, err := net.Listen("tcp", s.address("full"))
+	require.NoError(t, err)
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/ready" {
+			w.Header().Set("Connection", "close")
+		}
+		fmt.Fprint(w, "full")
+	})}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+
+	s.serve(from("static: [$blue, $full]", "static: [$green]") + "    websocket: false\n" + checked("path: /ready, by: proxy"))
+	e := s.fleet("a")[0]
+	s.awaitAnswers("blue", "full")
+
+	// The instance takes no new connection, and goes on passing the checks on the one that they have.
+	require.NoError(t, listener.Close())
+	s.spread(20)
+	never(t, func() bool { return e.ejected() == 0 }, time.Second, 50*time.Millisecond, "the instance is not ejected")
+	assert.NotContains(t, e.admin("/clusters"), "/failed_active_hc")
+	eventually(t, "the ejection has run out", func() bool { return e.ejected() == 0 })
 }

@@ -27,21 +27,23 @@ cds of *:
         explicit_http_config:
           http2_protocol_options: {}
     outlier_detection:
-      base_ejection_time: 10s
+      interval: 1s
+      base_ejection_time: 5s
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
       split_external_local_origin_errors: true
       consecutive_local_origin_failure: 5
       enforcing_local_origin_success_rate: 0
-      max_ejection_time: 60s
+      max_ejection_time: 30s
+      successful_active_health_check_uneject_host: false
     common_lb_config:
       healthy_panic_threshold: {}
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 64874a7874b82141
+          digest: 1ed2cb35b850cdc7
     ignore_health_on_host_removal: true
   - name: grpc_green
     type: EDS
@@ -71,21 +73,23 @@ cds of *:
         explicit_http_config:
           http2_protocol_options: {}
     outlier_detection:
-      base_ejection_time: 10s
+      interval: 1s
+      base_ejection_time: 5s
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
       split_external_local_origin_errors: true
       consecutive_local_origin_failure: 5
       enforcing_local_origin_success_rate: 0
-      max_ejection_time: 60s
+      max_ejection_time: 30s
+      successful_active_health_check_uneject_host: false
     common_lb_config:
       healthy_panic_threshold: {}
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 5ac74346ac566dd2
+          digest: 808370be43a04687
     ignore_health_on_host_removal: true
   - name: http2_blue
     type: EDS
@@ -120,21 +124,23 @@ cds of *:
         explicit_http_config:
           http2_protocol_options: {}
     outlier_detection:
-      base_ejection_time: 10s
+      interval: 1s
+      base_ejection_time: 5s
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
       split_external_local_origin_errors: true
       consecutive_local_origin_failure: 5
       enforcing_local_origin_success_rate: 0
-      max_ejection_time: 60s
+      max_ejection_time: 30s
+      successful_active_health_check_uneject_host: false
     common_lb_config:
       healthy_panic_threshold: {}
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: aed519d919d8514e
+          digest: 98d9b8d4ebd6ef30
     ignore_health_on_host_removal: true
   - name: http2_green
     type: EDS
@@ -169,21 +175,23 @@ cds of *:
         explicit_http_config:
           http2_protocol_options: {}
     outlier_detection:
-      base_ejection_time: 10s
+      interval: 1s
+      base_ejection_time: 5s
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
       split_external_local_origin_errors: true
       consecutive_local_origin_failure: 5
       enforcing_local_origin_success_rate: 0
-      max_ejection_time: 60s
+      max_ejection_time: 30s
+      successful_active_health_check_uneject_host: false
     common_lb_config:
       healthy_panic_threshold: {}
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: d08ae591443386dd
+          digest: 069b9fd689cb7ff9
     ignore_health_on_host_removal: true
   - name: http_blue
     type: EDS
@@ -212,21 +220,23 @@ cds of *:
           max_retries: 1000000000
           track_remaining: true
     outlier_detection:
-      base_ejection_time: 10s
+      interval: 1s
+      base_ejection_time: 5s
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
       split_external_local_origin_errors: true
       consecutive_local_origin_failure: 25
       enforcing_local_origin_success_rate: 0
-      max_ejection_time: 60s
+      max_ejection_time: 30s
+      successful_active_health_check_uneject_host: false
     common_lb_config:
       healthy_panic_threshold: {}
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 00d1573398c4b716
+          digest: 6da27eac244a6622
     ignore_health_on_host_removal: true
   - name: http_green
     type: EDS
@@ -255,21 +265,23 @@ cds of *:
           max_retries: 1000000000
           track_remaining: true
     outlier_detection:
-      base_ejection_time: 10s
+      interval: 1s
+      base_ejection_time: 5s
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
       split_external_local_origin_errors: true
       consecutive_local_origin_failure: 25
       enforcing_local_origin_success_rate: 0
-      max_ejection_time: 60s
+      max_ejection_time: 30s
+      successful_active_health_check_uneject_host: false
     common_lb_config:
       healthy_panic_threshold: {}
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: c9f4aba4dce576ac
+          digest: 2b98bea8bde96f54
     ignore_health_on_host_removal: true
   - name: tcp_blue
     type: EDS
@@ -293,21 +305,23 @@ cds of *:
           max_retries: 1000000000
           track_remaining: true
     outlier_detection:
-      base_ejection_time: 10s
+      interval: 1s
+      base_ejection_time: 5s
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
       split_external_local_origin_errors: true
       consecutive_local_origin_failure: 25
       enforcing_local_origin_success_rate: 0
-      max_ejection_time: 60s
+      max_ejection_time: 30s
+      successful_active_health_check_uneject_host: false
     common_lb_config:
       healthy_panic_threshold: {}
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 781288712ab24c14
+          digest: 32daf71906517549
     ignore_health_on_host_removal: true
   - name: tcp_green
     type: EDS
@@ -331,19 +345,21 @@ cds of *:
           max_retries: 1000000000
           track_remaining: true
     outlier_detection:
-      base_ejection_time: 10s
+      interval: 1s
+      base_ejection_time: 5s
       max_ejection_percent: 50
       enforcing_consecutive_5xx: 0
       enforcing_success_rate: 0
       split_external_local_origin_errors: true
       consecutive_local_origin_failure: 25
       enforcing_local_origin_success_rate: 0
-      max_ejection_time: 60s
+      max_ejection_time: 30s
+      successful_active_health_check_uneject_host: false
     common_lb_config:
       healthy_panic_threshold: {}
       update_merge_window: 0s
     metadata:
       filter_metadata:
         controlplane:
-          digest: 8ad7f04a623a58b6
+          digest: e23a2507eac8e862
     ignore_health_on_host_removal: true
