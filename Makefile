@@ -28,6 +28,7 @@ check:
 
 test:
 	scripts/tool etcd
+	scripts/tool pebble
 	$(WITH_ENVOY) RAPID_SEED=$(SEED) go test -race -count=1 -parallel 4 -timeout 15m ./...
 
 # The sources, the dashboard, the packages and the manual against the real thing, in a network namespace. Needs Linux.

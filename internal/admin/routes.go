@@ -49,6 +49,8 @@ func leaderRoutes() []route[*Leader] {
 		del("/nodes/{id}", api.Admin, (*Leader).forgetNode, "Forget a lost proxy"),
 		post("/nodes/adopt", api.Admin, (*Leader).adoptNodes, "Take over the proxies that have another store's config"),
 
+		post("/acme/retry", api.Admin, (*Leader).retryCertificates, "Order each certificate whose last order failed again, now"),
+
 		post("/freeze", api.Admin, (*Leader).freeze, "Refuse releases"),
 		post("/unfreeze", api.Admin, (*Leader).unfreeze, "Allow releases again"),
 

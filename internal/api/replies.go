@@ -109,9 +109,10 @@ type FreezeState struct {
 
 // Certificate is a file that proxies are served.
 type Certificate struct {
-	File    string     `json:"file"`
-	Expires *time.Time `json:"expires" doc:"Of the copy being served; null if there is none."`
-	Problem string     `json:"problem,omitempty" doc:"Why the file on disk is not being served."`
+	File    string      `json:"file" doc:"The path, or acme:HOST."`
+	Expires *time.Time  `json:"expires" doc:"Of the copy being served; null if there is none."`
+	Problem string      `json:"problem,omitempty" doc:"Why the file on disk is not being served, or why the CA has not issued."`
+	ACME    *ACMEStatus `json:"acme,omitempty"`
 }
 
 // FileProblem is a file that a policy names, and that cannot be served as it is on disk.

@@ -44,25 +44,25 @@ func CheckStarted(files spec.Files, content spec.PEM) error {
 func checkDates(files spec.Files, content spec.PEM, at time.Time) error {
 	chain, err := parseChain(content.Cert)
 	if err != nil {
-		return fmt.Errorf("%s: %w", files.Cert, err)
+		return fmt.Errorf("%s: %w", files.Name(), err)
 	}
 
 	// A CA bundle needs one valid root.
 	isValid := func(cert *x509.Certificate) bool { return checkPeriod(cert, at) == nil }
-	if files.Key == "" && slices.ContainsFunc(chain, isValid) {
+	if files.IsBundle() && slices.ContainsFunc(chain, isValid) {
 		return nil
 	}
 
 	leaf := chain[0]
 	if err := checkPeriod(leaf, at); err != nil {
-		return fmt.Errorf("%s %w", files.Cert, err)
+		return fmt.Errorf("%s %w", files.Name(), err)
 	}
 
 	// Clients can do without the certificates above the leaf's issuer, and chains often end with an old cross-signature.
 	isNotIssuer := func(cert *x509.Certificate) bool { return !bytes.Equal(cert.RawSubject, leaf.RawIssuer) }
 	issuers := slices.DeleteFunc(chain[1:], isNotIssuer)
 	if len(issuers) > 0 && !slices.ContainsFunc(issuers, isValid) {
-		return fmt.Errorf("the issuer's certificate in %s %w", files.Cert, checkPeriod(issuers[0], at))
+		return fmt.Errorf("the issuer's certificate in %s %w", files.Name(), checkPeriod(issuers[0], at))
 	}
 	return nil
 }

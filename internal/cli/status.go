@@ -57,6 +57,7 @@ func (o *output) status(status api.Status) {
 		table(o, "CERTIFICATE EXPIRES PROBLEM", status.Certificates, func(c api.Certificate) []string {
 			return []string{c.File, expiry(c.Expires), c.Problem}
 		})
+		o.nextOrders(status.Certificates)
 	}
 	if len(status.FileProblems) > 0 {
 		table(o, "FILE SERVED PROBLEM", status.FileProblems, func(f api.FileProblem) []string {

@@ -22,12 +22,13 @@ const certificateInterval = time.Second
 type Certificates struct {
 	writer *writer
 	dir    certs.Dir
+	acme   acmeCertificates
 	log    *slog.Logger
 
 	problems atomic.Pointer[map[spec.Files]string] // Why what is on disk is not being served.
 }
 
-// List describes each certificate that the config names, once, in order of name.
+// List describes each certificate that the config names, once: the files in order of name, and then those from the CA.
 func (c *Certificates) List(h *head.Head) []api.Certificate {
 	all := []api.Certificate{}
 	if h.Config == nil {
@@ -56,7 +57,7 @@ func (c *Certificates) List(h *head.Head) []api.Certificate {
 	for _, file := range spec.Names(byFile) {
 		all = append(all, byFile[file])
 	}
-	return all
+	return append(all, c.acme.list(h)...)
 }
 
 // FileProblems describes each plain file that the config names and that is not usable, in the config's order.
@@ -105,11 +106,11 @@ func (c *Certificates) load(current *head.Head, config *spec.Config) (map[spec.F
 		}
 		secrets[files] = lastGood
 	}
-	return secrets, nil
+	return secrets, c.acme.addTo(secrets, current, config)
 }
 
-// reload returns a head's secrets as they are on disk now.
-func (c *Certificates) reload(h *head.Head) map[spec.Files]spec.PEM {
+// reload returns a head's secrets as they are on disk now, and as the CA has issued them.
+func (c *Certificates) reload(h *head.Head) (map[spec.Files]spec.PEM, error) {
 	loaded, failed := c.dir.LoadAll(h.Config, h.Secrets)
 
 	known := c.currentProblems()
@@ -128,7 +129,7 @@ func (c *Certificates) reload(h *head.Head) map[spec.Files]spec.PEM {
 
 	secrets := maps.Clone(h.Secrets)
 	maps.Copy(secrets, loaded)
-	return secrets
+	return secrets, c.acme.addTo(secrets, h, h.Config)
 }
 
 // watch serves renewed certificates, until ctx ends. It polls, since tools replace
@@ -143,13 +144,13 @@ func (c *Certificates) renew() error {
 	if observed.Config == nil {
 		return nil
 	}
-	secrets := c.reload(observed)
-	if head.SameSecrets(secrets, observed.Secrets) {
-		return nil
+	secrets, err := c.reload(observed)
+	if err != nil || head.SameSecrets(secrets, observed.Secrets) {
+		return err
 	}
 
 	renewed := false
-	err := c.writer.write(func(current *head.Head) (*change, error) {
+	err = c.writer.write(func(current *head.Head) (*change, error) {
 		if current.Config != observed.Config {
 			return nil, nil // An apply came between, and has read the files itself.
 		}

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"sync"
 
+	"example.com/controlplane/internal/acme"
 	"example.com/controlplane/internal/certs"
 	"example.com/controlplane/internal/discovery"
 	"example.com/controlplane/internal/fleet"
@@ -52,6 +53,7 @@ type Controller struct {
 	Freezer  *Freezer
 	Adopter  *Adopter
 	Registry *Registry
+	Issuer   *acme.Issuer
 
 	// These read it.
 	Releases     *Releases
@@ -142,8 +144,17 @@ func wire(o Options) (*Controller, error) {
 		Head: w.Head, Tracker: tracker, Catalog: catalog, History: db, Network: cmp.Or(o.Network, fleet.RealNetwork), Log: o.Log,
 	})
 
+	answers := challenges{writer: w}
+	c.Issuer, err = acme.Open(acme.Options{
+		Head: w.Head, History: db, Tracker: tracker, Log: o.Log, Present: answers.present, Withdraw: answers.withdraw,
+	})
+	if err != nil {
+		c.stop()
+		return nil, fmt.Errorf("load the stored certificates: %w", err)
+	}
+
 	c.Evidence = &Evidence{history: db, tracker: tracker, announce: announce, log: o.Log}
-	c.Certificates = &Certificates{writer: w, dir: o.Certs, log: o.Log}
+	c.Certificates = &Certificates{writer: w, dir: o.Certs, acme: acmeCertificates{issuer: c.Issuer}, log: o.Log}
 	c.Releases = &Releases{head: w.Head, history: db, evidence: c.Evidence, events: c.Events, drains: c.Fleet.Drains}
 	c.RolloutLog = &RolloutLog{head: w.Head, history: db, events: c.Events}
 	c.Status = &Status{head: w.Head, history: db, tracker: tracker, fleet: c.Fleet, releases: c.Releases, certificates: c.Certificates}
@@ -172,6 +183,7 @@ func wire(o Options) (*Controller, error) {
 		settler.run,
 		driver.run,
 		c.Certificates.watch,
+		c.Issuer.Run,
 		func(ctx context.Context) { c.endpoints.publishChanges(ctx, w) },
 		c.endpoints.keepCheckpoints,
 	}

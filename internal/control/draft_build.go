@@ -45,6 +45,7 @@ func (d *draft) build(current *head.Head, req request) error {
 		d.plan.Needs[view] = release.Needs{Types: types, Probes: d.probesIn(view)}
 	}
 
+	d.Warnings = append(d.Warnings, standInWarnings(d.next, d.probed)...)
 	d.fillRecord(req, received)
 	return nil
 }

@@ -90,7 +90,16 @@ func (g gauges) collectProxies(h *head.Head, out scrape) {
 func (g gauges) collectCertificates(h *head.Head, out scrape) {
 	out.count("certificate_problems", "Certificates and files of policies that cannot be served as they are on disk.", len(g.certificates.currentProblems()))
 
-	served := slices.DeleteFunc(g.certificates.List(h), func(cert api.Certificate) bool { return cert.Expires == nil })
+	all := g.certificates.List(h)
+	byState := map[string]int{api.CertificateValid: 0, api.CertificateNotRenewed: 0, api.CertificateMissing: 0}
+	for _, cert := range all {
+		if cert.ACME != nil {
+			byState[cert.State()]++
+		}
+	}
+	out.countByState("acme_hosts", "Hosts that get their certificate from the CA.", byState)
+
+	served := slices.DeleteFunc(all, func(cert api.Certificate) bool { return cert.Expires == nil })
 	slices.SortStableFunc(served, func(a, b api.Certificate) int { return a.Expires.Compare(*b.Expires) })
 	for _, cert := range served[:min(len(served), maxCertificateSeries)] {
 		out.gauge("certificate_expiry_timestamp_seconds", "When a served certificate expires, for the 50 that expire first.",

@@ -38,7 +38,11 @@ func (c *Controller) buildStoredHead(stored *head.Head) (*change, error) {
 
 	c.writer.catalog.Configure(stored.Config)
 	next.Pools, next.PoolsRevision = c.writer.catalog.Endpoints()
-	next.Secrets = c.Certificates.reload(stored)
+	secrets, err := c.Certificates.reload(stored)
+	if err != nil {
+		return nil, err
+	}
+	next.Secrets = secrets
 	if err := next.Build(snapshot.Input{}); err != nil {
 		return nil, err
 	}

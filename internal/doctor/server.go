@@ -79,6 +79,8 @@ func (c checkup) certificates(_ context.Context, f *findings) {
 	const renew = "Renew the file; it is picked up within a second."
 	for _, cert := range all {
 		switch {
+		case cert.ACME != nil:
+			checkIssued(f, cert)
 		case cert.Problem != "" || cert.Expires == nil:
 			f.fault("Put a good certificate and its key in place.", "%s is not usable: %s", cert.File, cert.Problem)
 		case time.Until(*cert.Expires) < 0:
@@ -89,6 +91,21 @@ func (c checkup) certificates(_ context.Context, f *findings) {
 	}
 	for _, file := range c.controller.Certificates.FileProblems(c.head) {
 		f.fault("Put a good file in place; it is picked up within a second.", "%s is not usable: %s", file.File, file.Problem)
+	}
+}
+
+// checkIssued judges a certificate from a CA. One that ends within days is no cause for a warning: some are issued for less.
+func checkIssued(f *findings, cert api.Certificate) {
+	remedy := "Wait a few seconds. The CA is asked once a proxy with the plain listener is connected."
+	if cert.ACME.Failing {
+		remedy = `Check that the name points at the proxies, and that port 80 reaches their plain listener. Then run "controlplane acme retry".`
+	}
+
+	switch cert.State() {
+	case api.CertificateMissing:
+		f.fault(remedy, "%s: %s", cert.ACME.Host, cert.Problem)
+	case api.CertificateNotRenewed:
+		f.warn(remedy, "%s, valid until %s: %s", cert.ACME.Host, cert.Expires.Format(time.RFC3339), cert.Problem)
 	}
 }
 

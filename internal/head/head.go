@@ -28,6 +28,8 @@ type Record struct {
 	ConfigIn uint64 `json:"config_in"`
 	ConfigSource
 	Freeze *api.Freeze `json:"freeze,omitempty"`
+	// Challenges holds the answers that a CA is about to ask for, by host.
+	Challenges map[string]snapshot.Challenge `json:"challenges,omitempty"`
 
 	// See [snapshot.Ownership] for these two.
 	StoreMark     string   `json:"store_mark,omitempty"`
@@ -82,6 +84,7 @@ func (h *Head) Build(in snapshot.Input) error {
 	in.Generation = h.Generation
 	in.ProbeToken = h.ProbeToken
 	in.Secrets = h.Secrets
+	in.Challenges = h.Challenges
 	in.Pools = h.Pools
 	in.Ownership = snapshot.Ownership{Mark: h.StoreMark, HoldsOthers: !h.Config.Proxies.Adopts(), Adopted: h.AdoptedStores}
 

@@ -37,6 +37,7 @@ type storedSecret struct {
 	Cert  string         `json:"cert"`
 	Key   string         `json:"key"`
 	Plain spec.PlainFile `json:"plain,omitzero"`
+	ACME  spec.ACMESlot  `json:"acme,omitzero"`
 	PEM   spec.PEM       `json:"pem"`
 }
 
@@ -80,7 +81,7 @@ func addHead(batch store.Batch, before, after *head.Head) {
 	if !head.SameSecrets(after.Secrets, before.Secrets) {
 		secrets := []storedSecret{}
 		for files, content := range after.Secrets {
-			secrets = append(secrets, storedSecret{Cert: files.Cert, Key: files.Key, Plain: files.Plain, PEM: content})
+			secrets = append(secrets, storedSecret{Cert: files.Cert, Key: files.Key, Plain: files.Plain, ACME: files.ACME, PEM: content})
 		}
 		batch[secretsKey] = secrets
 	}
@@ -105,7 +106,7 @@ func (h *History) Head() (*head.Head, error) {
 		return nil, err
 	}
 	for _, secret := range secrets {
-		stored.Secrets[spec.Files{Cert: secret.Cert, Key: secret.Key, Plain: secret.Plain}] = secret.PEM
+		stored.Secrets[spec.Files{Cert: secret.Cert, Key: secret.Key, Plain: secret.Plain, ACME: secret.ACME}] = secret.PEM
 	}
 	stored.Set = snapshot.Resume(stored.Ledger)
 

@@ -20,6 +20,9 @@ const (
 	// A backup has no endpoints: by the time of a restore, they would be older than the proxies' own.
 	endpointsKey = store.LocalPrefix + "endpoints" // discovery.Checkpoint
 
+	acmeHostPrefix    = store.LocalPrefix + "acme/host/"    // By host: ACMEHost.
+	acmeAccountPrefix = store.LocalPrefix + "acme/account/" // By a digest of the CA's directory: a PEM key.
+
 	// Each of these prefixes is followed by a generation.
 	releasePrefix = "release/" // release.Release
 	rowsPrefix    = "rows/"    // release.Rows

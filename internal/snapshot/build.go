@@ -18,6 +18,8 @@ type Input struct {
 	// Secrets holds the files' content. One that is missing is not served: a
 	// running proxy keeps its own copy, and a new one stays unready.
 	Secrets map[spec.Files]spec.PEM
+	// Challenges holds the answers that a CA is about to ask for, by host.
+	Challenges map[string]Challenge
 	// Pools holds, by cluster, the endpoints that do not follow from the config alone.
 	Pools map[string]*spec.Pool
 	// Prove names services, in order, whose proxies must get something to ACK:
@@ -125,8 +127,8 @@ func (b *builder) resources(group string, previous *View) map[Type][]Resource {
 	for _, l := range listeners {
 		items[LDS] = append(items[LDS], b.memoized(LDS, l.Name, func() Resource { return b.listener(l) }))
 		items[RDS] = append(items[RDS], b.routeTable(l, group, listeners))
-		for _, cert := range l.TLS {
-			items[SDS] = b.appendSecret(items[SDS], certificateName(l, cert), spec.Files{Cert: cert.Cert, Key: cert.Key})
+		for _, cert := range l.Chains() {
+			items[SDS] = b.appendSecret(items[SDS], certificateName(l, cert), l.FilesOf(cert))
 		}
 	}
 

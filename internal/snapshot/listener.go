@@ -68,7 +68,7 @@ func (b *builder) filterChains(l spec.Listener, field string) []*listenerv3.Filt
 	}
 
 	var chains []*listenerv3.FilterChain
-	for _, cert := range l.TLS {
+	for _, cert := range l.Chains() {
 		chain := &listenerv3.FilterChain{
 			Filters:          filters,
 			FilterChainMatch: &listenerv3.FilterChainMatch{ServerNames: cert.Hosts},

@@ -72,7 +72,7 @@ func namesOtherSource(value any) bool {
 func servedSecrets(config *spec.Config) map[string]bool {
 	names := map[string]bool{}
 	for _, l := range config.Listeners {
-		for _, cert := range l.TLS {
+		for _, cert := range l.Chains() {
 			names[certificateName(l, cert)] = true
 		}
 	}

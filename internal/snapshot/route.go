@@ -34,6 +34,7 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 	if l.RedirectToHTTPS {
 		redirectToHTTPS(table, l, siblings)
 	}
+	b.addChallenges(table)
 	b.addSharedConfigs(table, l)
 
 	resource.Stamp = b.stamp(table, &table.Metadata)

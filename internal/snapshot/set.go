@@ -117,7 +117,8 @@ type Resource struct {
 	Services []string `json:"-"`
 	// ProbesChoose is true for a cluster in which a probe can name its instance.
 	ProbesChoose bool `json:"-"`
-	// Provisional is true for endpoints whose source has not given its full list.
+	// Provisional is true for endpoints whose source has not given its full list, and for a stand-in certificate.
+	// A returning proxy keeps what it has instead.
 	Provisional bool `json:"provisional,omitempty"`
 
 	pool *spec.Pool

@@ -34,14 +34,14 @@ func (b *builder) appendSecret(secrets []Resource, name string, files spec.Files
 		return &corev3.DataSource{Specifier: &corev3.DataSource_InlineBytes{InlineBytes: data}}
 	}
 	secret := &tlsv3.Secret{Name: name}
-	if files.Key == "" {
+	if files.IsBundle() {
 		secret.Type = &tlsv3.Secret_ValidationContext{ValidationContext: &tlsv3.CertificateValidationContext{TrustedCa: inline(content.Cert)}}
 	} else {
 		secret.Type = &tlsv3.Secret_TlsCertificate{TlsCertificate: &tlsv3.TlsCertificate{
 			CertificateChain: inline(content.Cert), PrivateKey: inline(content.Key),
 		}}
 	}
-	return append(secrets, Resource{Name: name, Encoded: b.encode(secret)})
+	return append(secrets, Resource{Name: name, Encoded: b.encode(secret), Provisional: content.StandIn})
 }
 
 func (b *builder) downstreamTLS(secret, minVersion string) *corev3.TransportSocket {

@@ -13,6 +13,7 @@ import (
 // so that a stored config means the same to every later release.
 type Config struct {
 	Edition        int                `json:"edition,omitempty" minimum:"2" maximum:"2" doc:"Selects a set of defaults. Without it, the original ones apply."`
+	ACME           *ACME              `json:"acme,omitempty" doc:"The CA that issues the certificates with acme: true."`
 	Listeners      []Listener         `json:"listeners" doc:"Where the proxies accept traffic."`
 	Proxies        Proxies            `json:"proxies,omitzero" doc:"How to reach the proxies for evidence, and how many must answer."`
 	Services       map[string]Service `json:"services" doc:"What can be switched, by name."`
@@ -35,11 +36,12 @@ type Listener struct {
 	Envoy           ListenerEnvoy `json:"envoy,omitzero"`
 }
 
-// Certificate names a key pair on the server's disk.
+// Certificate names a key pair on the server's disk, or the hosts for which a CA issues one.
 type Certificate struct {
 	Hosts []string `json:"hosts,omitempty" doc:"The SNI names that get it. Default: every name that no other certificate claims."`
-	Cert  string   `json:"cert" doc:"A PEM chain on the server."`
-	Key   string   `json:"key" doc:"Its PEM key on the server."`
+	Cert  string   `json:"cert,omitempty" doc:"A PEM chain on the server."`
+	Key   string   `json:"key,omitempty" doc:"Its PEM key on the server."`
+	ACME  bool     `json:"acme,omitempty" doc:"In place of cert and key: get and renew a certificate for each host from the CA."`
 }
 
 // Proxies says how evidence is gathered.

@@ -42,6 +42,8 @@ type PEM struct {
 	Cert  []byte `json:"cert"`
 	Key   []byte `json:"key,omitempty"`
 	Plain []byte `json:"plain,omitempty"`
+	// StandIn marks a self-signed certificate, which is served until a CA has issued one.
+	StandIn bool `json:"stand_in,omitempty"`
 }
 
 // PingToken returns what a ping sends in place of the probes' secret. A ping may go to an address that its proxy has given up.

@@ -26,6 +26,9 @@ func (c *Config) normalize() {
 		service.normalize(name, listeners)
 		c.Services[name] = service
 	}
+	if c.ACME != nil {
+		c.ACME.normalize()
+	}
 	c.DefaultService = Spell(c.DefaultService, Names(c.Services))
 	c.Proxies.Min = cmp.Or(c.Proxies.Min, 1)
 	c.Proxies.LostAfter = cmp.Or(c.Proxies.LostAfter, Duration(5*time.Minute))

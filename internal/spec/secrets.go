@@ -3,17 +3,27 @@ package spec
 import "cmp"
 
 // Files names files on the server: a key pair, with no Key a CA bundle, or else one plain file.
+// A key pair from a CA has no file, and is named by its slot.
 type Files struct {
 	Cert  string
 	Key   string
 	Plain PlainFile
+	ACME  ACMESlot
 }
 
 // IsPlain is false for certificates.
 func (f Files) IsPlain() bool { return f.Plain != PlainFile{} }
 
-// Name returns the path of the certificate or of the plain file.
-func (f Files) Name() string { return cmp.Or(f.Cert, f.Plain.Path) }
+// Name returns the path of the certificate or of the plain file, or acme:HOST.
+func (f Files) Name() string {
+	if f.ACME.Host != "" {
+		return "acme:" + f.ACME.Host
+	}
+	return cmp.Or(f.Cert, f.Plain.Path)
+}
+
+// IsBundle is true for a CA bundle.
+func (f Files) IsBundle() bool { return f.Cert != "" && f.Key == "" }
 
 // Secret is one use of files.
 type Secret struct {
@@ -32,6 +42,10 @@ func (c *Config) Secrets() []Secret {
 				secrets = append(secrets, Secret{Files: Files{Cert: cert.Cert, Key: cert.Key}, Field: item(field, j), Hosts: cert.Hosts})
 			}
 		}
+	}
+
+	if c.ACME != nil && c.ACME.CA != "" {
+		secrets = append(secrets, Secret{Files: Files{Cert: c.ACME.CA}, Field: "acme.ca"})
 	}
 
 	for _, name := range Names(c.Services) {

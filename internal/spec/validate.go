@@ -62,6 +62,7 @@ func (c *Config) Validate() Problems {
 	for i, l := range c.Listeners {
 		v.listener(item("listeners", i), l, c.Listeners[:i])
 	}
+	v.acme(c)
 	v.proxies(c.Proxies)
 	for _, name := range Names(c.Services) {
 		v.service(name, c.Services[name], c.Listeners)
@@ -120,15 +121,22 @@ func (l Listener) collides(other Listener) bool {
 	eitherIsWildcard := a.Addr().IsUnspecified() || b.Addr().IsUnspecified()
 	sameIP := a.Addr() == b.Addr() || (sameFamily && eitherIsWildcard)
 
-	eitherIsEverywhere := len(l.Groups) == 0 || len(other.Groups) == 0
-	sameProxies := eitherIsEverywhere || len(keepOnly(l.Groups, other.Groups)) > 0
+	return a.Port() == b.Port() && sameIP && l.sharesProxiesWith(other)
+}
 
-	return a.Port() == b.Port() && sameIP && sameProxies
+func (l Listener) sharesProxiesWith(other Listener) bool {
+	eitherIsEverywhere := len(l.Groups) == 0 || len(other.Groups) == 0
+	return eitherIsEverywhere || len(keepOnly(l.Groups, other.Groups)) > 0
 }
 
 func (v *validator) certificate(field, listener string, cert Certificate) {
+	if cert.ACME {
+		v.acmeCertificate(field, listener, cert)
+		return
+	}
+
 	if cert.Cert == "" || cert.Key == "" {
-		v.Addf(field, "needs both cert and key")
+		v.Addf(field, "needs both cert and key, or acme: true")
 	}
 	if len(cert.Hosts) == 0 {
 		if first := v.claim(field, "sni "+listener, ""); first != "" {
@@ -136,12 +144,15 @@ func (v *validator) certificate(field, listener string, cert Certificate) {
 		}
 	}
 	for i, host := range cert.Hosts {
-		at := item(field+".hosts", i)
-		first := v.claim(at, "sni "+listener, host)
-		valid := v.host(at, host)
-		if valid && first != "" {
-			v.Addf(at, "%s is already claimed by %s", host, first)
-		}
+		v.sniHost(item(field+".hosts", i), listener, host)
+	}
+}
+
+func (v *validator) sniHost(field, listener, host string) {
+	first := v.claim(field, "sni "+listener, host)
+	valid := v.host(field, host)
+	if valid && first != "" {
+		v.Addf(field, "%s is already claimed by %s", host, first)
 	}
 }
 

@@ -149,7 +149,7 @@ func drainedConnections(edit Edit[Listener]) string {
 		return "its connections on proxies outside " + List(after.Groups)
 	}
 
-	if hosts := drainedHosts(before.TLS, after.TLS); len(hosts) > 0 {
+	if hosts := drainedHosts(before.Chains(), after.Chains()); len(hosts) > 0 {
 		return "its connections for " + List(hosts)
 	}
 	return ""

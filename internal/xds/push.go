@@ -96,6 +96,7 @@ func (s *stream) send(state *typeState, next *payload, view *snapshot.View) erro
 
 // omitInherited returns the payload's body, without the provisional endpoints of inherited clusters. For those clusters,
 // what the proxy has from an earlier server is the better guess. Every other cluster stops being inherited.
+// The same goes for secrets.
 func (state *typeState) omitInherited(p *payload) mem.SliceBuffer {
 	if len(state.inherited) == 0 {
 		return p.body

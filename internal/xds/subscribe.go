@@ -116,6 +116,9 @@ func (s *stream) subscribe(state *typeState, r *request) bool {
 	if first && !state.starting && state.name == snapshot.EDS {
 		state.inherited = s.inheritedClusters(names)
 	}
+	if first && !state.starting && state.name == snapshot.SDS {
+		state.inherited = names // After a restore, the proxy has certificates for which this server has only stand-ins.
+	}
 	if s.grpcClient {
 		s.recorder.Asks(state.name, names)
 	}

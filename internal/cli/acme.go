@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/spec"
+)
+
+func acmeCommand() *cobra.Command {
+	retry := &cobra.Command{
+		Use:   "retry",
+		Short: "Order each certificate whose last order failed again, now",
+		Args:  cobra.NoArgs,
+		Long: `Order each certificate whose last order failed again, now.
+
+Use it after you have mended the cause. A CA allows few failures: Let's Encrypt, five an hour for each host.`,
+	}
+
+	cmd := &cobra.Command{Use: "acme", Short: "Manage the certificates that a CA issues", GroupID: Operate}
+	cmd.AddCommand(remote(retry, retryCertificates))
+	return cmd
+}
+
+func retryCertificates(s session) error {
+	retried, err := s.client.RetryCertificates(s.ctx)
+	if err != nil {
+		return err
+	}
+	return s.show(retried, func() {
+		if len(retried.Hosts) == 0 {
+			s.linef("No order has failed; nothing changed.")
+			return
+		}
+		s.linef(`Ordering again: %s. "controlplane status" shows the result.`, spec.List(retried.Hosts))
+	})
+}
+
+// nextOrders says when the hosts whose last order failed are tried again.
+func (o *output) nextOrders(certificates []api.Certificate) {
+	for _, cert := range certificates {
+		if order := cert.ACME; order != nil && order.Failing && order.NextOrder != nil {
+			o.linef(`%s is ordered again at %s, or now with "controlplane acme retry".`, order.Host, formatTime(*order.NextOrder))
+		}
+	}
+}
