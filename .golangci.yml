@@ -32,7 +32,7 @@ linters:
           allow: [example.com/controlplane/internal/snapshot, example.com/controlplane/internal/release]
           deny: [{pkg: example.com/controlplane, desc: xds imports only snapshot and release}]
         below-the-writer:
-          files: ["**/internal/head/*.go", "**/internal/history/*.go", "**/internal/fleet/*.go", "!$test"]
+          files: ["**/internal/head/*.go", "**/internal/history/*.go", "**/internal/fleet/*.go", "**/internal/acme/*.go", "!$test"]
           deny:
             - {pkg: example.com/controlplane/internal/control, desc: the writer stands on these}
             - {pkg: example.com/controlplane/internal/xds, desc: only the writer publishes}

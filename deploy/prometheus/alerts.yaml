@@ -41,9 +41,19 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "A source of instances fails, and its last good set is in service. Run controlplane status."}
       - alert: ControlplaneCertificateExpiring
-        expr: controlplane_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        expr: controlplane_certificate_expiry_timestamp_seconds{file!~"acme:.*"} - time() < 14 * 86400
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.file }} expires within 14 days."}
+      - alert: ControlplaneCertificateNotRenewed
+        expr: controlplane_acme_hosts{state="not_renewed"} > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "The CA has not renewed a certificate. Run controlplane status."}
+      - alert: ControlplaneCertificateMissing
+        expr: controlplane_acme_hosts{state="missing"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "A host has no valid certificate from the CA. Run controlplane status."}
       - alert: ControlplaneCertificateUnusable
         expr: controlplane_certificate_problems > 0
         for: 10m

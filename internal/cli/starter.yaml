@@ -13,6 +13,9 @@ listeners:                              # The ports on the proxies.
   #   address: 0.0.0.0:8443
   #   tls:                              # Files on the server; renewals are picked up.
   #     - {cert: certs/example.com.crt, key: certs/example.com.key}
+  #     - {hosts: [www.example.com], acme: true}    # Or from Let's Encrypt, with the next key.
+
+# acme: {email: ops@example.com, agree_tos: true}
 
 proxies:                                # {peer} is the IP that a proxy connects from.
   admin: http://{peer}:19901            # Enables the stage "active". As in "bootstrap --admin".

@@ -19,7 +19,7 @@ var listenerEdits = map[string][]any{
 	"address":           {"127.0.0.1:8444"},
 	"routes":            {"other"},
 	"groups":            {[]string{"edge"}},
-	"tls":               {nil, []spec.Certificate{{Cert: "new.crt", Key: "new.key"}}},
+	"tls":               {nil, []spec.Certificate{{Cert: "new.crt", Key: "new.key"}}, []spec.Certificate{{Hosts: []string{"shop.test"}, ACME: true}}},
 	"redirect_to_https": {true},
 	"access_log":        {"stdout"},
 	"trusted_hops":      {1},
@@ -58,6 +58,7 @@ func stateWith(t *testing.T, listener map[string]any) spec.State {
 	text, err := json.Marshal(listener)
 	require.NoError(t, err)
 	state, err := spec.State{}.Apply(spectest.Parse(t, `
+acme: {agree_tos: true}
 listeners: [{name: main, address: ":80"}, `+string(text)+`]
 services: {book: {initial: blue, backends: {blue: {static: ["10.0.0.1:80"]}, green: {static: ["10.0.0.2:80"]}}}}`))
 	require.NoError(t, err)

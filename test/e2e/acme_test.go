@@ -48,14 +48,14 @@ func TestTheCAIsToldOnlyOnceEveryProxyHasTheAnswer(t *testing.T) {
 	const withoutTLS = "edition: 2" + acmeSettings + `
 listeners:
   - {name: plain, address: $plain, groups: [far]}
-  - {name: other, address: $other, groups: [near], redirect_to_https: true}
+  - {name: other, address: $other, groups: [near]}
 services:
   book: {hosts: ["*.test"], backends: {blue: {static: [$blue]}}, allow: [10.0.0.0/8]}
 `
 	s := newSite(t)
 	ca := s.pebble(ninetyDays, 0)
 	link := s.relay()
-	s.serve(strings.Replace(withoutTLS, "services:", "  - {name: spare, address: $spare, groups: [near]}\nservices:", 1))
+	s.serve(withoutTLS)
 	s.envoy("a", "--group", "near")
 	s.envoy("b", "--group", "far", "--xds", "$relay")
 	s.awaitSync("a", "b")
