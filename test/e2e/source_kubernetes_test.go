@@ -23,6 +23,8 @@ import (
 type kubernetes struct {
 	*process
 	site *site
+	// The names of its own address and of the address at which it finds etcd.
+	name, etcd string
 }
 
 // kubernetes starts etcd and the API server, installs the server's manifests, and writes a kubeconfig with their account's token.
@@ -30,7 +32,7 @@ func (s *site) kubernetes() *kubernetes {
 	s.install("kube", certstest.NewCA(s.t).Issue(s.t))
 	s.write("tokens", "admin-token,admin,1,system:masters\n")
 	s.tool("etcd", "--data-dir etcd --listen-client-urls http://$etcd --advertise-client-urls http://$etcd --listen-peer-urls http://$etcd_peer")
-	k := &kubernetes{site: s}
+	k := &kubernetes{site: s, name: "kube", etcd: "etcd"}
 	k.start()
 	k.install("controlplane.yaml", "edge")
 	var issued struct{ Status struct{ Token string } }
@@ -69,15 +71,15 @@ func (k *kubernetes) install(file, namespace string) {
 	}
 }
 
-func (k *kubernetes) start() {
-	k.process = k.site.tool("kube-apiserver", "--etcd-servers http://$etcd --bind-address 127.0.0.1 --advertise-address 198.51.100.1 --secure-port "+port(k.site.address("kube"))+
+func (k *kubernetes) start(flags ...string) {
+	k.process = k.site.tool("kube-apiserver", "--etcd-servers http://$"+k.etcd+" --bind-address 127.0.0.1 --advertise-address 198.51.100.1 --secure-port "+port(k.site.address(k.name))+
 		" --tls-cert-file kube.crt --tls-private-key-file kube.key --token-auth-file tokens --authorization-mode RBAC --disable-admission-plugins ServiceAccount"+
-		" --service-account-issuer https://kube.test --service-account-key-file kube.crt --service-account-signing-key-file kube.key --service-cluster-ip-range 192.0.2.0/24")
+		" --service-account-issuer https://kube.test --service-account-key-file kube.crt --service-account-signing-key-file kube.key --service-cluster-ip-range 192.0.2.0/24 "+strings.Join(flags, " "))
 	eventually(k.site.t, "Kubernetes is ready", func() bool { status, _ := k.try(http.MethodGet, "/readyz", ""); return status == http.StatusOK })
 }
 
 func (k *kubernetes) try(method, path, body string) (int, []byte) {
-	request, _ := http.NewRequest(method, "https://"+k.site.address("kube")+path, strings.NewReader(body))
+	request, _ := http.NewRequest(method, "https://"+k.site.address(k.name)+path, strings.NewReader(body))
 	request.Header.Set("Authorization", "Bearer admin-token")
 	if request.Header.Set("Content-Type", "application/json"); method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/apply-patch+yaml")
@@ -145,4 +147,43 @@ func TestIntegrationKubernetes(t *testing.T) {
 	k.start()
 	k.slice("web-1", endpoint(d, ""))
 	s.awaitAnswers(d)
+}
+
+func TestIntegrationKubernetesNeverGoesBackToAnOlderList(t *testing.T) {
+	const removed, current = "198.51.100.21", "198.51.100.22"
+	s := newSite(t)
+	s.hosts(removed, current)
+	k := s.kubernetes()
+	k.apply("/api/v1/namespaces/shop", "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+	k.slice("web-1", "{addresses: ["+removed+"]}")
+
+	// A second API server loses etcd, so its cache stays as it is.
+	link := s.link("etcd_link", "etcd", nil)
+	lagging := &kubernetes{site: s, name: "lagging", etcd: "etcd_link"}
+	lagging.start("--request-timeout 3s")
+	hasRemovedPod := func() bool {
+		_, list := lagging.try(http.MethodGet, "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices?resourceVersion=0", "")
+		return strings.Contains(string(list), removed)
+	}
+	eventually(t, "the second API server has its cache", hasRemovedPod)
+	link.cut(true)
+	k.slice("web-1", "{addresses: ["+current+"]}")
+
+	serveFrom := func(k *kubernetes, config string) {
+		s.write("kubeconfig", s.expand(`{clusters: [{name: k, cluster: {server: "https://$`+k.name+`", insecure-skip-tls-verify: true}}],
+  users: [{name: k, user: {token: admin-token}}], contexts: [{name: k, context: {cluster: k, user: k}}], current-context: k}`))
+		s.serve(config, "--kubeconfig kubeconfig")
+	}
+	serveFrom(k, from("kubernetes: {namespace: shop, service: web, port: http}", "static: [$green]"))
+	s.fleet("a")
+	s.awaitAnswers(current)
+
+	s.server.stop(t)
+	require.True(t, hasRemovedPod())
+	serveFrom(lagging, "")
+	eventually(t, "the list has ended", func() bool { return !strings.Contains(s.side("blue").Stale, "has not answered") })
+	require.Empty(t, s.endpoint(removed).Address)
+	assert.Contains(t, s.side("blue").Stale, "watch the EndpointSlices of shop/web")
+	s.awaitSync("a")
+	s.awaitAnswers(current)
 }
