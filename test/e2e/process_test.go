@@ -10,8 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -129,16 +127,8 @@ func spawn(t testing.TB, cmd *exec.Cmd) *process {
 	return p
 }
 
-var racingCode = regexp.MustCompile(`(?s) at 0x\w+ by .*?\n  (\w+\.(?:com|org|io)/[\w-]+)`)
-
-// races returns the race detector's reports. Nacos's SDK races with itself when it
-// reconnects, so those in which both accesses are the SDK's own are left out.
-func races(output string) []string {
-	return slices.DeleteFunc(strings.Split(output, "WARNING: DATA RACE")[1:], func(report string) bool {
-		accesses := racingCode.FindAllStringSubmatch(report, 2)
-		return len(accesses) == 2 && accesses[0][1] == "github.com/nacos-group" && accesses[1][1] == "github.com/nacos-group"
-	})
-}
+// races returns the race detector's reports.
+func races(output string) []string { return strings.Split(output, "WARNING: DATA RACE")[1:] }
 
 func (p *process) Write(data []byte) (int, error) {
 	p.mu.Lock()

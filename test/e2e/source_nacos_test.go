@@ -4,13 +4,18 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -75,6 +80,8 @@ func TestIntegrationNacos(t *testing.T) {
 	assert.InDelta(t, 300, s.spread(400)["i0"], 4)
 	eventually(t, "the wrong password shows", func() bool { return strings.Contains(s.side("green").Stale, "login") })
 	assert.Zero(t, s.side("green").Instances)
+	_, udp := s.server.sockets(t)
+	assert.Zero(t, udp, "UDP ports")
 
 	call(http.MethodPut, ours("i2")+"&enabled=true")
 	call(http.MethodDelete, ours("i0"))
@@ -88,4 +95,65 @@ func TestIntegrationNacos(t *testing.T) {
 	call(http.MethodPost, ours("i3"))
 	s.awaitAnswers("i3")
 	check()
+}
+
+// sockets returns how many sockets a process has open, and how many of those are UDP.
+func (p *process) sockets(t *testing.T) (all, udp int) {
+	proc, err := procfs.NewProc(p.cmd.Process.Pid)
+	require.NoError(t, err)
+	files, err := proc.FileDescriptorTargets()
+	require.NoError(t, err)
+	for _, file := range files {
+		if strings.HasPrefix(file, "socket:") {
+			all++
+		}
+	}
+
+	system, err := procfs.NewDefaultFS()
+	require.NoError(t, err)
+	v4, err := system.NetUDP()
+	require.NoError(t, err)
+	v6, _ := system.NetUDP6() // The machine may have no IPv6.
+	for _, socket := range append(v4, v6...) {
+		if slices.Contains(files, fmt.Sprintf("socket:[%d]", socket.Inode)) {
+			udp++
+		}
+	}
+	return all, udp
+}
+
+func TestIntegrationNacosThatIsDownCostsNoSockets(t *testing.T) {
+	const backends, rounds = 10, 4
+	s := newSite(t)
+
+	// This port takes the place of Nacos's gRPC port, to count the attempts. It closes each connection.
+	listener, err := net.Listen("tcp", "127.0.0.1:9858")
+	require.NoError(t, err)
+	defer listener.Close()
+	var attempts atomic.Int32
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			_ = conn.Close()
+			attempts.Add(1)
+		}
+	}()
+
+	var sides []string
+	for i := range backends {
+		sides = append(sides, fmt.Sprintf(`side%d: {nacos: {server: "127.0.0.1:8858", service: web%[1]d}}`, i))
+	}
+	s.serve(from("static: [$blue]", "static: [$green]}, "+strings.TrimSuffix(strings.Join(sides, ", "), "}")))
+	before, _ := s.server.sockets(t)
+
+	eventually(t, "each backend has tried several times", func() bool {
+		all, udp := s.server.sockets(t)
+		require.Zero(t, udp, "UDP ports")
+		require.LessOrEqual(t, all, before+backends, "sockets")
+		return attempts.Load() >= backends*rounds
+	})
+	assert.Contains(t, s.side("side0").Stale, "gRPC port")
 }

@@ -1,4 +1,4 @@
-// Package nacos finds instances in Nacos, through its makers' SDK.
+// Package nacos finds instances in Nacos 2 and 3, over their gRPC protocol.
 package nacos
 
 import (
@@ -6,20 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"net"
-	"net/url"
-	"os"
-	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
-
-	"github.com/nacos-group/nacos-sdk-go/v2/clients"
-	"github.com/nacos-group/nacos-sdk-go/v2/clients/naming_client"
-	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
-	"github.com/nacos-group/nacos-sdk-go/v2/model"
-	"github.com/nacos-group/nacos-sdk-go/v2/vo"
 
 	"example.com/controlplane/internal/discovery"
 	"example.com/controlplane/internal/spec"
@@ -27,8 +16,7 @@ import (
 
 const (
 	retryAfter     = 2 * time.Second
-	healthInterval = time.Second
-	connectPause   = 250 * time.Millisecond
+	healthInterval = 2 * time.Second
 	timeout        = 3 * time.Second
 )
 
@@ -40,117 +28,142 @@ type Source struct {
 // Watch reports a backend's instances at each change, until ctx ends.
 func (s Source) Watch(ctx context.Context, backend spec.Backend, report discovery.Report) {
 	for ctx.Err() == nil {
-		if err := s.watch(ctx, *backend.Nacos, report); err != nil {
-			report(nil, fmt.Errorf("subscribe to %s at %s: %w", backend.Nacos.Service, backend.Nacos.Server, err))
-		}
-		time.Sleep(retryAfter)
-	}
-}
-
-// watch reports the instances until the connection fails. The SDK alone would go on
-// with its cached list, and after a restart of Nacos with a login that is no longer valid.
-func (s Source) watch(ctx context.Context, target spec.Nacos, report discovery.Report) error {
-	scratch, err := os.MkdirTemp("", "controlplane-nacos-") // The SDK insists on a folder for its log and cache.
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	client, err := s.connect(target, scratch)
-	if err != nil {
-		return err
-	}
-	defer client.CloseClient()
-
-	// The SDK sorts its lists in place, at the next push and when it repeats its subscriptions just after
-	// it has connected. So a list is read only in the callback, and the subscription comes a moment later.
-	time.Sleep(connectPause)
-	if !client.ServerHealthy() {
-		return errors.New("there is no connection; check the server and its gRPC port")
-	}
-
-	var answer atomic.Pointer[[]discovery.Instance]
-	changed := make(chan struct{}, 1)
-	onPush := func(hosts []model.Instance, _ error) {
-		answer.Store(new(instances(hosts)))
+		err := s.watch(ctx, *backend.Nacos, report, time.Tick(healthInterval))
+		report(nil, fmt.Errorf("subscribe to %s at %s: %w", backend.Nacos.Service, backend.Nacos.Server, err))
 		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	subscription := &vo.SubscribeParam{ServiceName: target.Service, GroupName: target.Group, SubscribeCallback: onPush}
-	if err := client.Subscribe(subscription); err != nil {
-		return fmt.Errorf("%w; check the server, its gRPC port and the login", err)
-	}
-
-	tick := time.Tick(healthInterval)
-	for client.ServerHealthy() {
-		select {
-		case <-changed:
-			report(*answer.Load(), nil)
-		case <-tick:
-			if answer.Load() == nil { // The SDK does not report a refusal.
-				return errors.New("it was refused; check the login and its permissions")
-			}
 		case <-ctx.Done():
-			return nil
+		case <-time.After(retryAfter):
 		}
 	}
-	return errors.New("the connection is lost")
 }
 
-func (s Source) connect(target spec.Nacos, scratch string) (naming_client.INamingClient, error) {
-	config := constant.ClientConfig{
-		NamespaceId:          target.Namespace,
-		Username:             target.Username,
-		TimeoutMs:            uint64(timeout.Milliseconds()),
-		CacheDir:             scratch,
-		LogDir:               scratch,
-		LogLevel:             "error",
-		LogRollingConfig:     &constant.ClientLogRollingConfig{MaxSize: 1, MaxBackups: 1},
-		NotLoadCacheAtStart:  true,
-		UpdateCacheWhenEmpty: true, // The catalog decides whether to accept an empty answer.
+// watch reports the instances until its connection fails. It reports nothing once it has returned.
+func (s Source) watch(ctx context.Context, target spec.Nacos, report discovery.Report, healthChecks <-chan time.Time) error {
+	var receiving sync.WaitGroup
+	defer receiving.Wait()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+
+	password, err := s.password(target)
+	if err != nil {
+		return err
 	}
-	if target.PasswordFile != "" {
-		password, err := s.Read(target.PasswordFile)
-		if err != nil {
-			return nil, err
-		}
-		config.Password = strings.TrimRight(string(password), "\r\n")
+	server := parseServer(target.Server)
+	conn, err := connect(ctx, server)
+	if err != nil {
+		return fmt.Errorf("there is no connection; check the server and its gRPC port (%w)", err)
 	}
-	server, _ := url.Parse(target.Server) // The config is valid.
-	port, _ := strconv.ParseUint(cmp.Or(server.Port(), "8848"), 10, 16)
-	if server.Scheme == "https" {
-		config.TLSCfg = constant.TLSConfig{Appointed: true, Enable: true}
+	sub := &subscription{conn: conn, target: target, report: report}
+	receiving.Go(func() { fail(conn.receive(sub.onPush)) })
+
+	// Nacos checks a token only when it takes the subscription, so each connection logs in once, and no token has to be renewed.
+	// A failed login ends nothing yet, because a Nacos with no access control may have no login either.
+	var loginErr error
+	if target.Username != "" {
+		sub.token, loginErr = server.login(ctx, target.Username, password)
 	}
-	return clients.NewNamingClient(vo.NacosClientParam{ClientConfig: &config, ServerConfigs: []constant.ServerConfig{{
-		Scheme: server.Scheme, IpAddr: server.Hostname(), Port: port, ContextPath: strings.TrimSuffix(server.Path, "/"),
-	}}})
+
+	err = sub.follow(ctx, healthChecks)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case isRefusal(err, errorNoRight) && loginErr != nil:
+		return fmt.Errorf("the login failed: %w", loginErr)
+	case isRefusal(err, errorNoRight):
+		return fmt.Errorf("%w; check the login and its permissions", err)
+	}
+	return err
 }
 
-// instances scales the weights, which are fractions in Nacos, so that the largest is 1000.
-func instances(hosts []model.Instance) []discovery.Instance {
-	largest := math.SmallestNonzeroFloat64
-	for _, host := range hosts {
-		largest = max(largest, host.Weight)
+func (s Source) password(target spec.Nacos) (string, error) {
+	if target.PasswordFile == "" {
+		return "", nil
 	}
-	all := make([]discovery.Instance, len(hosts))
-	for n, host := range hosts {
-		i := discovery.Instance{
-			ID:      host.InstanceId,
-			Address: net.JoinHostPort(host.Ip, strconv.FormatUint(host.Port, 10)),
-			Zone:    host.ClusterName,
-			Weight:  uint32(math.Round(max(host.Weight, 0) / largest * 1000)),
-			Alive:   host.Healthy,
+	content, err := s.Read(target.PasswordFile)
+	return strings.TrimRight(string(content), "\r\n"), err
+}
+
+// subscription follows one service over one connection.
+type subscription struct {
+	conn   *connection
+	target spec.Nacos
+	token  string
+	report discovery.Report
+
+	mu         sync.Mutex
+	pushed     bool
+	lastPushAt int64 // By Nacos's clock.
+}
+
+// follow subscribes, and then checks the connection at each tick, until that fails.
+func (s *subscription) follow(ctx context.Context, healthChecks <-chan time.Time) error {
+	err := s.subscribe(ctx)
+	for first := true; err == nil; first = false {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-healthChecks:
 		}
-		switch {
-		case !host.Healthy:
-			i.Unready = "Nacos lists it as unhealthy"
-		case !host.Enable:
-			i.Unready = "Nacos lists it as disabled"
-		case host.Weight <= 0:
-			i.Unready = "its weight in Nacos is 0"
+
+		// Nacos follows a new subscription with a push. If none has come, it may have dropped a subscription that came too early.
+		if first && !s.hasPush() {
+			err = s.subscribe(ctx)
+		} else {
+			err = s.conn.checkHealth(ctx)
 		}
-		all[n] = i
 	}
-	return all
+	return err
+}
+
+func (s *subscription) subscribe(ctx context.Context) error {
+	headers := map[string]string{"app": "controlplane"}
+	if s.token != "" {
+		headers["accessToken"] = s.token
+	}
+	response, err := s.conn.call(ctx, "SubscribeServiceRequest", headers, map[string]any{
+		"module":      "naming",
+		"namespace":   cmp.Or(s.target.Namespace, "public"),
+		"groupName":   s.target.Group,
+		"serviceName": s.target.Service,
+		"clusters":    "", // All of them.
+		"subscribe":   true,
+	})
+	if err != nil {
+		return err
+	}
+	info, err := decodeServiceInfo(response)
+	if err != nil {
+		return err
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.pushed { // A push may have overtaken this response, which comes from a cache.
+		s.report(instances(info.Hosts), nil)
+	}
+	return nil
+}
+
+func (s *subscription) onPush(push *payload) error {
+	info, err := decodeServiceInfo(push)
+	if err != nil {
+		return err
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if info.LastRefTime < s.lastPushAt {
+		// Either the list is old or Nacos's clock was set back. A new connection is right in both cases.
+		return errors.New("a list has come that is older than the one before")
+	}
+	s.pushed = true
+	s.lastPushAt = info.LastRefTime
+	s.report(instances(info.Hosts), nil)
+	return nil
+}
+
+func (s *subscription) hasPush() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pushed
 }
