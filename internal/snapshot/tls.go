@@ -66,11 +66,13 @@ func (b *builder) upstreamTLS(name string, service spec.Service) *corev3.Transpo
 	switch {
 	case settings.InsecureSkipVerify:
 	case settings.CA == "":
-		common.ValidationContextType = trustFile(systemRoots, tlsv3.SubjectAltNameMatcher_DNS, settings.SNI)
+		validation := expectBackend(*settings)
+		validation.TrustedCa = fileSource(systemRoots)
+		common.ValidationContextType = &tlsv3.CommonTlsContext_ValidationContext{ValidationContext: validation}
 	default:
 		common.ValidationContextType = &tlsv3.CommonTlsContext_CombinedValidationContext{
 			CombinedValidationContext: &tlsv3.CommonTlsContext_CombinedCertificateValidationContext{
-				DefaultValidationContext:         expectName(tlsv3.SubjectAltNameMatcher_DNS, settings.SNI),
+				DefaultValidationContext:         expectBackend(*settings),
 				ValidationContextSdsSecretConfig: &tlsv3.SdsSecretConfig{Name: upstreamCAName(name), SdsConfig: adsSource()},
 			},
 		}
@@ -79,7 +81,7 @@ func (b *builder) upstreamTLS(name string, service spec.Service) *corev3.Transpo
 	if settings.Cert != "" {
 		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{{Name: upstreamCertName(name), SdsConfig: adsSource()}}
 	}
-	return b.tlsSocket(&tlsv3.UpstreamTlsContext{Sni: settings.SNI, CommonTlsContext: common})
+	return b.tlsSocket(&tlsv3.UpstreamTlsContext{Sni: settings.ServerName(), CommonTlsContext: common})
 }
 
 // clientTLS allows TLS 1.3, which Envoy as a client otherwise does not offer.
@@ -94,6 +96,16 @@ func clientTLS(alpn string) *tlsv3.CommonTlsContext {
 func expectName(kind tlsv3.SubjectAltNameMatcher_SanType, name string) *tlsv3.CertificateValidationContext {
 	matcher := &tlsv3.SubjectAltNameMatcher{SanType: kind, Matcher: matchExact(name)}
 	return &tlsv3.CertificateValidationContext{MatchTypedSubjectAltNames: []*tlsv3.SubjectAltNameMatcher{matcher}}
+}
+
+// expectBackend looks for an IP among a certificate's IPs, and also among its DNS names, where some CAs put it.
+func expectBackend(settings spec.UpstreamTLS) *tlsv3.CertificateValidationContext {
+	validation := expectName(tlsv3.SubjectAltNameMatcher_DNS, settings.SNI)
+	if ip, isIP := settings.IP(); isIP {
+		matcher := &tlsv3.SubjectAltNameMatcher{SanType: tlsv3.SubjectAltNameMatcher_IP_ADDRESS, Matcher: matchExact(ip.String())}
+		validation.MatchTypedSubjectAltNames = append(validation.MatchTypedSubjectAltNames, matcher)
+	}
+	return validation
 }
 
 func trustFile(path string, kind tlsv3.SubjectAltNameMatcher_SanType, name string) *tlsv3.CommonTlsContext_ValidationContext {

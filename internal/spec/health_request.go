@@ -71,7 +71,7 @@ func (h *Health) SentHeaders() map[string]string {
 // CheckServerName returns the SNI of a health check over TLS, or "".
 func (s Service) CheckServerName() string {
 	if s.UpstreamTLS != nil {
-		return s.UpstreamTLS.SNI
+		return s.UpstreamTLS.ServerName()
 	}
 
 	name := (&url.URL{Host: s.Health.Host}).Hostname()

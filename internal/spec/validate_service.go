@@ -200,7 +200,9 @@ func (v *validator) sticky(field string, s Sticky, balance Balance) {
 }
 
 func (v *validator) upstreamTLS(field string, t UpstreamTLS) {
+	_, isIP := t.IP()
 	switch {
+	case isIP:
 	case t.SNI != "":
 		v.host(field+".sni", t.SNI)
 	case !t.InsecureSkipVerify:
