@@ -42,12 +42,19 @@ func (d *draft) build(current *head.Head, req request) error {
 
 	d.plan.Needs = map[string]release.Needs{}
 	for view, types := range d.next.Set.Changes(current.Set, services) {
-		d.plan.Needs[view] = release.Needs{Types: types, Probes: d.probesIn(view)}
+		d.plan.Needs[view] = release.Needs{Types: types, Probes: d.probesIn(view), Filters: d.needsFilters(view, types)}
 	}
 
 	d.Warnings = append(d.Warnings, standInWarnings(d.next, d.probed)...)
 	d.fillRecord(req, received)
 	return nil
+}
+
+// needsFilters reports whether a new config may ask something new of the listeners' filters, and no admin will show them.
+func (d *draft) needsFilters(view string, types map[snapshot.Type][]string) bool {
+	_, changesRoutes := types[snapshot.RDS]
+	isUnseen := !snapshot.IsClientView(view) && !d.next.Config.Proxies.ReadsAdmins()
+	return d.Kind == release.Apply && changesRoutes && isUnseen && snapshot.HasFilterPolicies(d.next.Config, view)
 }
 
 // involvesWaves reports whether some proxy group has weights of its own, before or after a move.

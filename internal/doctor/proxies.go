@@ -11,7 +11,7 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-func (c checkup) proxies(_ context.Context, f *findings) {
+func (c checkup) proxies(ctx context.Context, f *findings) {
 	config := c.head.Config
 	services := spec.Names(config.Services)
 	// As in a release, a gRPC client counts only if no stage is enabled that it skips.
@@ -28,6 +28,8 @@ func (c checkup) proxies(_ context.Context, f *findings) {
 			views[c.head.Set.View(node.View())] = true
 		}
 	}
+
+	c.staticListeners(ctx, f)
 
 	for _, stray := range c.controller.Fleet.Strays.List(c.head) {
 		const remedy = `Stop it, or mend its link to the xDS port; if it is gone for good, run "controlplane nodes forget".`

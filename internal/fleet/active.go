@@ -57,57 +57,98 @@ func (c *Checker) awaitActive(check *release.Check) bool {
 	_, changesRoutes := check.Needs.Types[snapshot.RDS]
 	onlyRoutes := changesRoutes && len(check.Needs.Types) == 1
 	return loop.Until(ctx, func() bool {
-		gap, err := c.findGap(ctx, check)
+		found, err := c.findGap(ctx, check)
 		// While a cluster or a listener is known to be warming, a probe would judge the old one.
-		warming.Store(gap != "" && !onlyRoutes)
+		warming.Store(found.text != "" && !found.static && !onlyRoutes)
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
 			check.Waiting(err.Error())
-		case gap != "":
-			check.Waiting(gap)
+		case found.introduced:
+			check.Failed(found.text)
+		case found.text != "":
+			check.Waiting(found.text)
 		}
-		return err == nil && gap == ""
+		return err == nil && found.text == ""
 	})
 }
 
 // typesInAdmin leaves out secrets, because the admin shows a rejected secret as active.
 var typesInAdmin = []snapshot.Type{snapshot.CDS, snapshot.EDS, snapshot.LDS, snapshot.RDS}
 
-// findGap reads the proxy's admin once, and says what that lacks of the release, or returns "".
-func (c *Checker) findGap(ctx context.Context, check *release.Check) (string, error) {
+// gap is what an admin lacks of a release. Its text is empty if there is nothing.
+type gap struct {
+	text       string
+	static     bool // It is in a static listener, so no wait ends it.
+	introduced bool // The static listeners did fit the config before the release.
+}
+
+// findGap reads the proxy's admin once, and says what that lacks of the release.
+func (c *Checker) findGap(ctx context.Context, check *release.Check) (gap, error) {
 	proxy := adminOf(c.head(), check.Proxy)
 	if proxy.origin == "" {
-		return "", errors.New("the config gives no admin address for it")
+		return gap{}, errors.New("the config gives no admin address for it")
 	}
 	dump, err := c.client.readConfig(ctx, proxy, typesToRead(check.Needs)...)
 	if err != nil {
-		return "", err
+		return gap{}, err
 	}
 
 	// Any set from the release on contains the release. The newest comes last, and says best what is missing.
-	gap := "the release is not served yet"
+	text := "the release is not served yet"
+	var before *snapshot.Set
 	for _, set := range slices.Backward(c.head().RecentSets) {
-		if gap != "" && set.Generation >= check.Generation {
-			gap = firstInactive(set.View(check.Proxy.Group), check.Needs.Types, dump)
+		if set.Generation < check.Generation {
+			before = set
+			continue
+		}
+		if text = firstInactive(set, check, dump); text == "" {
+			return findStaticGap(set, before, check, dump), nil
 		}
 	}
-	return gap, nil
+	return gap{text: text}, nil
 }
 
+// findStaticGap compares the static listeners with a set that the Envoy has. The set before the release may be nil.
+func findStaticGap(set, before *snapshot.Set, check *release.Check, dump verify.Dump) gap {
+	group := check.Proxy.Group
+	concerned := func(listener snapshot.Resource) bool { return concernsListener(check.Needs, listener) }
+	text := describeGaps(staticGaps(set, group, dump, concerned))
+	if text == "" {
+		return gap{}
+	}
+
+	// A later release may have brought the gap, and is then the one to fail.
+	isOwnSet := set.Generation == check.Generation
+	hadListeners := before != nil && len(before.View(group).Types[snapshot.LDS].Items) > 0
+	introduced := isOwnSet && hadListeners && describeGaps(staticGaps(before, group, dump, everyListener)) == ""
+	return gap{text: text, static: true, introduced: introduced}
+}
+
+// concernsListener reports whether a release changes a listener or its routes.
+func concernsListener(needs release.Needs, listener snapshot.Resource) bool {
+	return slices.Contains(needs.Types[snapshot.LDS], listener.Name) || slices.Contains(needs.Types[snapshot.RDS], listener.Uses[0])
+}
+
+// typesToRead returns the types that a release needs. Listeners and routes are read together, since each is judged by the other.
 func typesToRead(needs release.Needs) []snapshot.Type {
 	_, needsRoutes := needs.Types[snapshot.RDS]
+	_, needsListeners := needs.Types[snapshot.LDS]
 	return slices.DeleteFunc(slices.Clone(typesInAdmin), func(t snapshot.Type) bool {
+		if t == snapshot.LDS || t == snapshot.RDS {
+			return !needsRoutes && !needsListeners
+		}
 		_, needed := needs.Types[t]
-		return !needed && (t != snapshot.LDS || !needsRoutes)
+		return !needed
 	})
 }
 
-// firstInactive names a needed resource that an Envoy does not have in force as the view has it, or returns "".
-func firstInactive(view *snapshot.View, needs map[snapshot.Type][]string, dump verify.Dump) string {
+// firstInactive names a needed resource that an Envoy does not have in force as the set has it, or returns "".
+func firstInactive(set *snapshot.Set, check *release.Check, dump verify.Dump) string {
+	view := set.View(check.Proxy.Group)
 	for _, t := range typesInAdmin {
-		for _, name := range needs[t] {
-			if gap := whyInactive(view, dump, t, name); gap != "" {
+		for _, name := range check.Needs.Types[t] {
+			if gap := whyInactive(set, view, dump, t, name); gap != "" {
 				return gap
 			}
 		}
@@ -115,10 +156,10 @@ func firstInactive(view *snapshot.View, needs map[snapshot.Type][]string, dump v
 
 	// Envoy shows a route table as current even when no listener serves it.
 	for _, listener := range view.Types[snapshot.LDS].Items {
-		if !slices.Contains(needs[snapshot.RDS], listener.Uses[0]) {
+		if !concernsListener(check.Needs, listener) {
 			continue
 		}
-		if gap := whyInactive(view, dump, snapshot.LDS, listener.Name); gap != "" {
+		if gap := whyInactive(set, view, dump, snapshot.LDS, listener.Name); gap != "" {
 			return gap
 		}
 	}
@@ -132,13 +173,15 @@ var nouns = map[snapshot.Type]string{
 	snapshot.RDS: "the route table",
 }
 
-func whyInactive(view *snapshot.View, dump verify.Dump, t snapshot.Type, name string) string {
+func whyInactive(set *snapshot.Set, view *snapshot.View, dump verify.Dump, t snapshot.Type, name string) string {
 	want, wanted := view.Types[t].Find(name)
 	held := dump[t][name]
 	state := held.State(want.Stamp)
 	switch {
 	case want.Discovered():
 		return "" // Discovered endpoints may have changed again since the release.
+	case wanted && t == snapshot.LDS && hasStandIn(set, name, dump):
+		return "" // See findStaticGap.
 	case wanted && state != verify.Active:
 		return fmt.Sprintf("%s %s is %s", nouns[t], name, state)
 	case !wanted && t == snapshot.LDS && held.Active != nil:

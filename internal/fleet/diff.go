@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/head"
@@ -42,7 +44,23 @@ func (r *Roster) Diff(ctx context.Context, id string) (api.NodeDiff, error) {
 			differences = append(differences, compare(t, h.Set.View(node.Group).Types[t], dump[t])...)
 		}
 	}
+
+	differences = slices.DeleteFunc(differences, func(d api.Difference) bool {
+		return d.Type == snapshot.LDS && d.State == string(verify.Missing) && hasStandIn(h.Set, d.Name, dump)
+	})
+	for _, gap := range staticGaps(h.Set, node.Group, dump, everyListener) {
+		differences = append(differences, staticDifference(gap))
+	}
 	return api.NodeDiff{InSync: len(differences) == 0, Differences: differences}, nil
+}
+
+// staticDifference gives what the bootstrap should have as JSON, which is also YAML.
+func staticDifference(gap StaticGap) api.Difference {
+	detail := "this static listener " + gap.Problem
+	if text, err := json.Marshal(gap.Desired); err == nil && gap.Desired != nil {
+		detail += "; write " + string(text)
+	}
+	return api.Difference{Type: snapshot.LDS, Name: release.Scrub(gap.Listener), State: string(verify.Outdated), Detail: detail}
 }
 
 // TestAdmin says why a proxy's admin cannot be read, or returns nil. The config must give its address.

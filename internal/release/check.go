@@ -74,7 +74,7 @@ func (c *Check) Verified(detail string) {
 	c.report(detail, func(row *Row) { row.Status, row.VerifiedAt = RowVerified, new(now()) })
 }
 
-// Failed records that the proxy keeps answering wrongly, which fails the release.
+// Failed records that the proxy keeps answering wrongly, or that its static listeners cannot do what the release asks. That fails the release.
 func (c *Check) Failed(detail string) { c.report(detail, func(row *Row) { row.Status = RowFailed }) }
 
 func (c *Check) report(detail string, change func(*Row)) {
@@ -94,7 +94,10 @@ func (c *Check) report(detail string, change func(*Row)) {
 
 	tr.edit(row, func() { *row = after })
 	tr.judge()
-	if row.Status == RowFailed {
+	switch {
+	case row.Status == RowFailed && row.hasStaticGap():
+		tr.fail(Failed, Active, row.ID)
+	case row.Status == RowFailed:
 		tr.fail(Failed, Verified, row.ID)
 	}
 }

@@ -68,7 +68,10 @@ func (s *Stream) setServices(services []string) {
 	}
 }
 
-// asks reports whether a stream is sent a type. An Envoy asks for every type of its view.
+// asks reports whether a stream is sent a type. An Envoy asks for every type of its view, unless its listeners are static.
 func (s *Stream) asks(state *typeState) bool {
+	if state == s.state("lds") && s.takesNoListeners() {
+		return false
+	}
 	return !s.node.Client || (state.asked && !state.dropped)
 }

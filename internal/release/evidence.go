@@ -72,6 +72,10 @@ func (tr *trackedRelease) streamStatus(s *Stream) (status RowStatus, evidence ex
 		return RowPending, evidence, HeldReason
 	}
 
+	if tr.cannotCheckListeners(s) {
+		return RowPending, evidence, staticUncheckedReason
+	}
+
 	needs := tr.plan.of(s.node.View()).Types
 	status = RowAcked
 	lowerTo := func(other RowStatus) {
@@ -86,7 +90,7 @@ func (tr *trackedRelease) streamStatus(s *Stream) (status RowStatus, evidence ex
 		case !needed && state.last != noExchange:
 			evidence.byType[i] = state.last
 			evidence.inherited[i] = true
-		case !needed || state.dropped:
+		case !needed || state.dropped || (types[i] == "lds" && s.takesNoListeners()):
 			// There is nothing to wait for, and nothing to show.
 		case tr.includedIn(state.acked) && state.acked.contains(names):
 			evidence.byType[i] = state.acked

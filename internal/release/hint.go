@@ -84,6 +84,10 @@ func (tr *trackedRelease) diagnose(row *Row) (what, remedy string) {
 		return "is lost", `Check its process and its link to the xDS port; if it is gone for good, run "controlplane nodes forget".`
 	case row.Status == RowNacked:
 		return "sent a NACK", "Correct what that text names; the proxy's log has more."
+	case row.hasStaticGap():
+		return "cannot serve this config", StaticRemedy
+	case row.Detail == staticUncheckedReason:
+		return "cannot be proven", "Set proxies.admin."
 	case row.Status == RowFailed:
 		return "took the route, but its probes failed",
 			"Check that the backend runs at its addresses and answers the service's verify request."

@@ -19,6 +19,7 @@ type Held struct {
 	Active, Warming *string
 	Draining        bool
 	Rejection       string
+	Static          *StaticListener // If it is set, nothing else is.
 }
 
 // State compares the resource with the desired one, which has the stamp want.
@@ -83,7 +84,7 @@ type section struct {
 // sections lists, by type, the parts of the config dump that have resources of that type.
 var sections = map[string][]section{
 	"rds": {{"resource=dynamic_route_configs&mask=route_config.name,route_config.metadata", readRoutes}},
-	"lds": {{"resource=dynamic_listeners", readListener}},
+	"lds": {{"resource=dynamic_listeners", readListener}, {"resource=static_listeners", readStaticListener}},
 	"cds": {
 		{"resource=dynamic_active_clusters&mask=cluster.name,cluster.metadata", readActiveCluster},
 		{"resource=dynamic_warming_clusters&mask=cluster.name,cluster.metadata", readWarmingCluster},
@@ -141,6 +142,8 @@ type entry struct {
 			} `json:"lb_endpoints"`
 		}
 	} `json:"endpoint_config"`
+
+	Listener Object // A static one.
 
 	Name     string
 	Active   *listenerState           `json:"active_state"`

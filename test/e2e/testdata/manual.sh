@@ -71,6 +71,7 @@ rollouts)
   curl -s --rate 500/s '127.0.0.1:18080/?[1-100000]' > /dev/null &
   ;;
 discovery) config 'registry: shop-green' && installation ;;
+adopting) cp shown.yaml controlplane.yaml && backends ;;
 routes) cp shown.yaml controlplane.yaml ;;
 nginx) cp "$EXAMPLES"/*.yaml . ;;
 replicas) "$ETCD" --data-dir etcd 2> etcd.log & ;;
