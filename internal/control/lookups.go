@@ -10,6 +10,7 @@ import (
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/discovery"
 	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/loop"
 	"example.com/controlplane/internal/release"
 )
 
@@ -18,6 +19,7 @@ import (
 const (
 	lookupTimeout         = 5 * time.Second
 	rollbackLookupTimeout = time.Second // A rollback may be urgent.
+	newEndpointsTimeout   = 500 * time.Millisecond
 )
 
 // lookups holds the sides that one call has looked up: nil for a fresh answer, or why there is none.
@@ -96,6 +98,27 @@ func (r *releaser) lookUp(ctx context.Context, sides []side, timeout time.Durati
 		found[target] = errs[i]
 	}
 	return found
+}
+
+// awaitNewEndpoints gives the proxies a moment to take the endpoints of some sides, if those have changed since an earlier head.
+// A proxy that lacks them would send a trial's probes to the old addresses, where they may hang.
+func (r *releaser) awaitNewEndpoints(ctx context.Context, earlier *head.Head, sides []side) {
+	current := r.writer.Head()
+	var changed clusterSet
+	for _, target := range sides {
+		if cluster := current.Cluster(target.service, target.backend); current.Pools[cluster] != earlier.Pools[cluster] {
+			changed.add(target.service, cluster)
+		}
+	}
+	if len(changed.clusters) == 0 {
+		return
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, newEndpointsTimeout)
+	defer cancel()
+	wanted := wantedEndpoints(current.Set, changed.sorted())
+	loop.Until(ctx, func() bool { return r.writer.tracker.AwaitsEndpoints(current.Config.Proxies.Min, wanted) == "" })
+	loop.Sleep(ctx, api.WorkerMargin)
 }
 
 // lookUpWaysBack looks up the backends that an automatic rollback of some services would return to.

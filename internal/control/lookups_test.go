@@ -180,3 +180,19 @@ func TestASwitchWarnsOfAWatchThatHasFailed(t *testing.T) {
 		assert.Equal(t, []string{"green of book may have other addresses by now (forbidden)"}, s.MustSwitch("book", "green").Warnings)
 	})
 }
+
+// A proxy that lacks the new address sends the probe to the old one, where nothing may answer.
+func TestATrialOfANewAddressOutlastsAProxyThatLags(t *testing.T) {
+	for lag, probesOldAddress := range map[time.Duration]bool{300 * time.Millisecond: false, 2 * time.Second: true} {
+		t.Run(lag.String(), func(t *testing.T) {
+			runWithZone(t, edition2+sim.Book, func(t *testing.T, s *sim.Site, z *zone) {
+				s.Network.Break(sim.Green, sim.Hangs)
+				z.set("green", recreated)
+				s.Proxy("a").Freeze(true)
+				time.AfterFunc(lag, func() { s.Proxy("a").Freeze(false) })
+				s.MustSwitch("book", "green")
+				assert.Equal(t, probesOldAddress, s.Network.Probes(sim.Green) > 0)
+			})
+		})
+	}
+}

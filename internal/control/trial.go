@@ -44,9 +44,11 @@ func (trialsDue) Error() string { return "a backend must be tried first" }
 // writeAfterTrials runs an edit that answers a call, and the lookups and trials that it asks for.
 func (r *releaser) writeAfterTrials(ctx context.Context, req request, edit func(*head.Head, request) (*change, error)) error {
 	req.trials = &trials{fleet: r.fleet, started: time.Now(), done: map[side][]fleet.Tried{}, lookups: lookups{}}
+	var beforeLookups *head.Head
 	for {
 		err := r.writer.write(func(current *head.Head) (*change, error) { return edit(current, req) })
 		if due, isDue := errors.AsType[lookupsDue](err); isDue {
+			beforeLookups = r.writer.Head()
 			maps.Copy(req.trials.lookups, r.lookUp(ctx, due.sides, due.timeout))
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -56,6 +58,10 @@ func (r *releaser) writeAfterTrials(ctx context.Context, req request, edit func(
 		due, isDue := errors.AsType[trialsDue](err)
 		if !isDue {
 			return err
+		}
+
+		if beforeLookups != nil {
+			r.awaitNewEndpoints(ctx, beforeLookups, due.sides)
 		}
 
 		results := make([]fleet.Tried, len(due.sides))

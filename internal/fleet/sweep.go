@@ -101,7 +101,7 @@ func (s *sweep) run(ctx context.Context, ways []verify.Probe, patientUntil time.
 func (s *sweep) judge(ctx context.Context, instance *instanceProbes, ways []verify.Probe, turn int) {
 	tally := &instance.tally
 	lastRouted := time.Now()
-	for ctx.Err() == nil && !tally.Passed() && !tally.Failed() && time.Since(lastRouted) < maxUnrouted {
+	for first := true; ctx.Err() == nil && !tally.Passed() && !tally.Failed() && time.Since(lastRouted) < maxUnrouted; first = false {
 		count, pause := tally.Next()
 		loop.Sleep(ctx, pause)
 
@@ -115,7 +115,9 @@ func (s *sweep) judge(ctx context.Context, instance *instanceProbes, ways []veri
 		running.Wait()
 		turn += count + 1
 
-		if instance.add(ctx, sent) {
+		// The first probes may hang on the instance that this one replaces, which must not use up the proxy's time to catch up.
+		routed := instance.add(ctx, sent)
+		if routed || (first && instance.unrouted.Outcome == verify.OtherInstance) {
 			lastRouted = time.Now()
 		} else {
 			loop.Sleep(ctx, loop.Backoff(time.Since(lastRouted)))
