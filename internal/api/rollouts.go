@@ -131,11 +131,11 @@ func Unreached(r rollout.Rollout) *Problem {
 	var problem *Problem
 	switch r.Phase {
 	case rollout.RolledBack:
-		problem = RolloutFailed.Errorf("%s of %s was rolled back by %s, which is proven: %s", r.Backend, r.Service, r.Release(), r.Explain())
+		problem = RolloutFailed.Errorf("%s of %s was rolled back by %s, which is proven: %s", r.Backend, r.Subject(), r.Release(), r.Explain())
 	case rollout.Failed:
-		problem = RolloutFailed.Errorf("the %s of %s in %s failed: %s", r.Kind, r.Backend, r.Service, r.Explain())
+		problem = RolloutFailed.Errorf("the %s of %s in %s failed: %s", r.Kind, r.Backend, r.Subject(), r.Explain())
 	case rollout.RollingBack:
-		problem = WaitRanOut.Errorf("the wait ran out while %s of %s is being rolled back: %s", r.Backend, r.Service, r.Explain())
+		problem = WaitRanOut.Errorf("the wait ran out while %s of %s is being rolled back: %s", r.Backend, r.Subject(), r.Explain())
 	default:
 		problem = WaitRanOut.Errorf("the wait ran out, and the %s of %s goes on at %d%%; it is %s: %s",
 			r.Kind, r.Backend, r.Weight, r.Phase, r.Explain())

@@ -50,7 +50,7 @@ func rolloutStatusCommand() *cobra.Command {
 
 func startCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "start [SERVICE] BACKEND",
+		Use:   "start [SERVICE[,SERVICE...]] BACKEND",
 		Short: "Start a rollout, and follow it to its end",
 		Args:  cobra.RangeArgs(1, 2),
 		Long:  "Start a rollout, and follow it to its end. The server runs it: stopping this command changes nothing.",

@@ -21,9 +21,9 @@ func headline(r rollout.Rollout) string {
 	case r.Kind == rollout.Watch:
 		return fmt.Sprintf("%s: the watch on %s is %s", r.Service, r.Backend, r.Phase)
 	case r.Phase.Underway():
-		return fmt.Sprintf("%s: %s at %d%% (%s), %s", r.Service, r.Backend, r.Weight, r.Position(), r.Phase)
+		return fmt.Sprintf("%s: %s at %d%% (%s), %s", r.Subject(), r.Backend, r.Weight, r.Position(), r.Phase)
 	}
-	return fmt.Sprintf("%s: %s to %s, %s", r.Service, r.From, r.Backend, r.Phase)
+	return fmt.Sprintf("%s: %s to %s, %s", r.Subject(), r.From, r.Backend, r.Phase)
 }
 
 func (o *output) rollout(r rollout.Rollout) {
@@ -48,8 +48,14 @@ func (o *output) rollout(r rollout.Rollout) {
 		return
 	}
 	o.linef("  releases: %s (%s %s)", strings.Join(r.Releases, " "), r.Kind, r.ID)
+	for _, i := range r.Interventions {
+		o.linef("  %s: %s", formatTime(i.At), strings.TrimSuffix(fmt.Sprintf("%s by %s: %s", i.Verb, i.Actor, i.Reason), ": "))
+	}
 	if r.Guard == nil {
 		return
+	}
+	if len(r.Together) > 0 {
+		o.linef(`  These are the figures of %s. "controlplane rollout status SERVICE" shows another's.`, r.Service)
 	}
 	table(o, "THIS_STEP REQUESTS ERRORS 4XX CUT SLOW", []string{r.Backend, r.From}, func(backend string) []string {
 		side := r.Canary

@@ -9,7 +9,7 @@ import (
 
 func switchCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "switch [SERVICE] BACKEND",
+		Use:     "switch [SERVICE[,SERVICE...]] BACKEND",
 		Short:   "Send a service's traffic to a backend, and wait for the proof",
 		GroupID: Traffic,
 		Args:    cobra.RangeArgs(1, 2),
@@ -26,7 +26,7 @@ func switchCommand() *cobra.Command {
 
 func rollbackCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "rollback [SERVICE]",
+		Use:     "rollback [SERVICE[,SERVICE...]]",
 		Short:   "Undo a service's last traffic change, or one release",
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),

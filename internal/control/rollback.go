@@ -40,7 +40,18 @@ func draftRollback(current *head.Head, caller api.Grant, target api.Target) (*dr
 				"the traffic of %s has never moved, so there is nothing to go back to; to undo an apply, name it with --of", service)
 		}
 	}
-	return undoTraffic(current, current.State(), services...)
+
+	others := leftBehind(current, services)
+	for _, service := range others {
+		if err := checkMayMove(current, caller, service, ""); err != nil {
+			return nil, err
+		}
+	}
+	d, err := undoTraffic(current, current.State(), slices.Concat(services, others)...)
+	if err == nil && len(others) > 0 {
+		d.Warnings = append(d.Warnings, takenAlongWarning(others))
+	}
+	return d, err
 }
 
 // draftUndo undoes the release that p.Of names.

@@ -36,22 +36,36 @@ type rolloutMemory struct {
 	series rollout.Series
 }
 
+// setDecision is what one round means for the rollouts that move together. Most sets have one.
+type setDecision struct {
+	rollouts []*rolloutDecision
+	action   rollout.Action
+}
+
 // rolloutDecision is what one observation means for a rollout.
 type rolloutDecision struct {
 	before      *rollout.Rollout // As the head had it.
 	movedLast   bool             // What [movedLast] said of that head.
 	after       rollout.Rollout
-	action      rollout.Action
 	at          time.Time
 	observation rollout.Observation
 	sample      fleet.RolloutSample
 	series      rollout.Series // With the observation added.
 }
 
-// holdsFor reports whether the rollout and its service's traffic are still as they were observed.
-func (d *rolloutDecision) holdsFor(current *head.Head) bool {
-	sameRollout := current.Rollouts[d.before.Service] == d.before
-	return sameRollout && movedLast(current, *d.before) == d.movedLast
+// holdsFor reports whether the rollouts and their services' traffic are still as they were observed.
+func (s setDecision) holdsFor(current *head.Head) bool {
+	return !slices.ContainsFunc(s.rollouts, func(d *rolloutDecision) bool {
+		return current.Rollouts[d.before.Service] != d.before || movedLast(current, *d.before) != d.movedLast
+	})
+}
+
+func (s setDecision) after() []rollout.Rollout {
+	set := make([]rollout.Rollout, len(s.rollouts))
+	for i, d := range s.rollouts {
+		set[i] = d.after
+	}
+	return set
 }
 
 func (dr *rolloutDriver) run(ctx context.Context) {
@@ -68,14 +82,16 @@ func (dr *rolloutDriver) round() error {
 	}
 	dr.evidence.refresh()
 
-	var waiting []*rolloutDecision
+	var waiting []setDecision
 	var err error
-	for _, open := range observed.Rollouts {
-		decision := dr.decide(observed, open)
+	for _, set := range observed.RolloutSets() {
+		decision := dr.decide(observed, set)
 
 		// The series is stored first, so that a reader who hears of the rollout's end finds all of it.
 		// No decision rests on the series, so an error here holds nothing up.
-		err = errors.Join(err, dr.extendSeries(decision))
+		for _, d := range decision.rollouts {
+			err = errors.Join(err, dr.extendSeries(d))
+		}
 
 		if decision.action == rollout.Wait {
 			waiting = append(waiting, decision)
@@ -83,10 +99,25 @@ func (dr *rolloutDriver) round() error {
 			err = errors.Join(err, dr.releaseDecision(decision))
 		}
 	}
-	for decisions := range slices.Chunk(waiting, history.MaxRolloutsPerCommit) {
+	for _, decisions := range perCommit(waiting) {
 		err = errors.Join(err, dr.saveProgress(decisions))
 	}
 	return err
+}
+
+// perCommit divides decisions into batches that each fit into a commit. It keeps each set whole.
+func perCommit(decisions []setDecision) [][]setDecision {
+	var batches [][]setDecision
+	room := 0
+	for _, decision := range decisions {
+		if len(decision.rollouts) > room {
+			batches = append(batches, nil)
+			room = history.MaxRolloutsPerCommit
+		}
+		batches[len(batches)-1] = append(batches[len(batches)-1], decision)
+		room -= len(decision.rollouts)
+	}
+	return batches
 }
 
 func (dr *rolloutDriver) forgetEnded(current *head.Head) {
@@ -97,25 +128,40 @@ func (dr *rolloutDriver) forgetEnded(current *head.Head) {
 	dr.memory = open
 }
 
-func (dr *rolloutDriver) decide(observed *head.Head, open *rollout.Rollout) *rolloutDecision {
-	d := &rolloutDecision{before: open, movedLast: movedLast(observed, *open), at: time.Now()}
-	d.observation, d.sample = dr.observe(observed, *open, d.at)
-	d.after, d.action = rollout.Next(*open, d.observation, d.at)
-
-	if d.movedLast {
-		d.after = d.after.Locate(observed.Traffic[open.Service], d.observation.Proof, d.observation.Gap)
-	} else {
-		d.after.Traffic = "" // An apply has removed the service.
+func (dr *rolloutDriver) decide(observed *head.Head, set []*rollout.Rollout) setDecision {
+	now := time.Now()
+	var decision setDecision
+	var before []rollout.Rollout
+	var observations []rollout.Observation
+	for _, open := range set {
+		d := &rolloutDecision{before: open, movedLast: movedLast(observed, *open), at: now}
+		d.observation, d.sample = dr.observe(observed, *open, now)
+		decision.rollouts = append(decision.rollouts, d)
+		before = append(before, *open)
+		observations = append(observations, d.observation)
 	}
-	return d
+
+	var after []rollout.Rollout
+	after, decision.action = rollout.NextTogether(before, observations, now)
+
+	for i, d := range decision.rollouts {
+		d.after = after[i]
+		if d.movedLast {
+			d.after = d.after.Locate(observed.Traffic[d.before.Service], d.observation.Proof, d.observation.Gap)
+		} else {
+			d.after.Traffic = "" // An apply has removed the service.
+		}
+	}
+	return decision
 }
 
 // releaseDecision makes the change that a decision asks for. If that fails, the same metrics decide again in the next round.
-func (dr *rolloutDriver) releaseDecision(d *rolloutDecision) error {
+func (dr *rolloutDriver) releaseDecision(d setDecision) error {
+	set := d.after()
 	var warnings []string
 	if d.action == rollout.RollBack {
 		observed := dr.releaser.writer.Head()
-		warnings = dr.releaser.lookUpWaysBack(observed.State().MovedTogether(observed.Traffic[d.before.Service].MovedIn))
+		warnings = dr.releaser.lookUpWaysBack(observed.State().MovedTogether(observed.Traffic[set[0].Service].MovedIn))
 	}
 
 	holds := false
@@ -125,11 +171,11 @@ func (dr *rolloutDriver) releaseDecision(d *rolloutDecision) error {
 		case !holds:
 			return nil, nil
 		case d.action == rollout.Advance:
-			return dr.advance(current, d.after)
+			return dr.advance(current, set)
 		case d.action == rollout.MarkFailed:
-			return markFailed(current, d.after), nil
+			return markFailed(current, set), nil
 		}
-		return dr.rollBack(current, d.after, warnings)
+		return dr.rollBack(current, set, warnings)
 	})
 	if err == nil && holds {
 		dr.remember(d)
@@ -138,8 +184,11 @@ func (dr *rolloutDriver) releaseDecision(d *rolloutDecision) error {
 }
 
 // lostWayBack reports whether a decision is a rollback that would do harm by now.
-func (dr *rolloutDriver) lostWayBack(current *head.Head, d *rolloutDecision) bool {
-	return d.action == rollout.RollBack && dr.fleet.Gate.WhyNoAutomaticRollback(current, d.before.Service) != ""
+func (dr *rolloutDriver) lostWayBack(current *head.Head, d setDecision) bool {
+	hasNoWayBack := func(d *rolloutDecision) bool {
+		return dr.fleet.Gate.WhyNoAutomaticRollback(current, d.before.Service) != ""
+	}
+	return d.action == rollout.RollBack && slices.ContainsFunc(d.rollouts, hasNoWayBack)
 }
 
 // movedLast reports whether a rollout's newest release is the last that moved its service's traffic.
@@ -147,24 +196,26 @@ func movedLast(current *head.Head, r rollout.Rollout) bool {
 	return release.Version(current.Traffic[r.Service].MovedIn) == r.Release()
 }
 
-func (dr *rolloutDriver) advance(current *head.Head, r rollout.Rollout) (*change, error) {
+func (dr *rolloutDriver) advance(current *head.Head, set []rollout.Rollout) (*change, error) {
 	decided, err := dr.releaser.decide(current, request{
-		Options: stepOptions(r),
+		Options: stepOptions(set[0]),
 		caller:  access.Server,
-		draft:   func(current *head.Head) (*draft, error) { return stepDraft(current, r), nil },
+		draft:   func(current *head.Head) (*draft, error) { return stepDraft(current, set), nil },
 	})
 	return decided.change, err
 }
 
 // rollBack builds a guard's rollback. It ignores a freeze and min_capacity: those hold back changes that can wait,
 // and here users are on a backend that has failed.
-func (dr *rolloutDriver) rollBack(current *head.Head, r rollout.Rollout, warnings []string) (*change, error) {
+func (dr *rolloutDriver) rollBack(current *head.Head, set []rollout.Rollout, warnings []string) (*change, error) {
+	r := set[0]
+
 	// The services that were switched with this one go back with it, if they can.
-	services := []string{r.Service}
+	services := servicesOf(set)
 	for _, other := range current.State().MovedTogether(current.Traffic[r.Service].MovedIn) {
 		if why := dr.fleet.Gate.WhyNoAutomaticRollback(current, other); why != "" {
 			warnings = append(warnings, other+" stays where it is: "+why)
-		} else if other != r.Service {
+		} else if !slices.Contains(services, other) {
 			services = append(services, other)
 		}
 	}
@@ -173,7 +224,7 @@ func (dr *rolloutDriver) rollBack(current *head.Head, r rollout.Rollout, warning
 	if err != nil {
 		return nil, err
 	}
-	d.rollouts = append(d.rollouts, r)
+	d.rollouts = set
 	d.Warnings = warnings
 	d.cause = "the guard of " + r.Service + " rolled it back: " + r.Reason
 
@@ -186,24 +237,26 @@ func (dr *rolloutDriver) rollBack(current *head.Head, r rollout.Rollout, warning
 	return dr.releaser.toChange(d)
 }
 
-// markFailed ends a rollout whose backend has failed and keeps its traffic. If that backend is live, it is marked,
+// markFailed ends rollouts whose backends keep their traffic after a failure. A backend that is live is marked,
 // so that no later rollback takes it for a good one. In a split the old backend is live, and has not failed.
-func markFailed(current *head.Head, r rollout.Rollout) *change {
+func markFailed(current *head.Head, set []rollout.Rollout) *change {
 	c := &change{next: current.Copy()}
-	if current.Traffic[r.Service].Split == nil {
-		c.next.Traffic = c.next.State().MarkBad(r.Service).Traffic
+	for _, r := range set {
+		if current.Traffic[r.Service].Split == nil {
+			c.next.Traffic = c.next.State().MarkBad(r.Service).Traffic
+		}
+		c.setRollout(r)
 	}
-	c.setRollout(r)
 	return c
 }
 
 // saveProgress stores the decisions that publish nothing, in one commit.
-func (dr *rolloutDriver) saveProgress(decisions []*rolloutDecision) error {
+func (dr *rolloutDriver) saveProgress(decisions []setDecision) error {
 	err := dr.releaser.writer.write(func(current *head.Head) (*change, error) {
-		decisions = slices.DeleteFunc(decisions, func(d *rolloutDecision) bool { return !d.holdsFor(current) })
-		rollouts := make([]rollout.Rollout, len(decisions))
-		for i, d := range decisions {
-			rollouts[i] = d.after
+		decisions = slices.DeleteFunc(decisions, func(d setDecision) bool { return !d.holdsFor(current) })
+		var rollouts []rollout.Rollout
+		for _, d := range decisions {
+			rollouts = append(rollouts, d.after()...)
 		}
 		return rolloutProgress(current, rollouts...), nil
 	})
@@ -217,6 +270,8 @@ func (dr *rolloutDriver) saveProgress(decisions []*rolloutDecision) error {
 }
 
 // remember records that a decision's metrics have been counted.
-func (dr *rolloutDriver) remember(d *rolloutDecision) {
-	dr.memory[d.before.ID] = rolloutMemory{sample: d.sample, series: d.series}
+func (dr *rolloutDriver) remember(decision setDecision) {
+	for _, d := range decision.rollouts {
+		dr.memory[d.before.ID] = rolloutMemory{sample: d.sample, series: d.series}
+	}
 }

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"example.com/controlplane/internal/api"
@@ -77,13 +78,25 @@ func (l *RolloutLog) find(reference, service string) (rollout.Rollout, error) {
 	return r, err
 }
 
-func (l *RolloutLog) latest(service string) (rollout.Rollout, error) {
-	page, err := l.List(api.ListReleases{Service: service, Page: api.Page{Limit: 1}})
+// latest takes a service, or a list of those that were rolled out together.
+func (l *RolloutLog) latest(list string) (rollout.Rollout, error) {
+	services, err := splitServices(l.head(), list)
+	if err != nil {
+		return rollout.Rollout{}, err
+	}
+	page, err := l.List(api.ListReleases{Service: services[0], Page: api.Page{Limit: 1}})
 	if err != nil {
 		return rollout.Rollout{}, err
 	}
 	if len(page.Rollouts) == 0 {
 		return rollout.Rollout{}, api.NotFound.Errorf(`the history has no such rollout yet; "controlplane rollout start" begins one`)
 	}
-	return page.Rollouts[0], nil
+
+	latest := page.Rollouts[0]
+	for _, other := range services[1:] {
+		if !slices.Contains(latest.Together, other) {
+			return rollout.Rollout{}, api.NotFound.Errorf("the latest rollout of %s does not move %s; name one service", latest.Service, other)
+		}
+	}
+	return latest, nil
 }

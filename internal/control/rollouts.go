@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -27,10 +27,10 @@ type Rollouts struct {
 	log        *slog.Logger
 }
 
-// Start publishes the first step of a rollout.
+// Start publishes the first step of a rollout. Of several services, it returns the rollout of the first by name.
 func (ro *Rollouts) Start(ctx context.Context, caller api.Grant, p api.StartRollout) (rollout.Rollout, error) {
 	plan, _ := json.Marshal([]any{p.Steps, p.Bake, p.PauseAt, p.Waves, p.Guard}) // It holds only text and finite numbers.
-	var started rollout.Rollout
+	var started []rollout.Rollout
 	first, err := ro.releaser.submit(ctx, request{
 		Options: api.Options{
 			Deadline:       p.Deadline,
@@ -44,7 +44,7 @@ func (ro *Rollouts) Start(ctx context.Context, caller api.Grant, p api.StartRoll
 		caller: caller,
 		intent: digest("rollout", p.Service, p.Backend, string(plan)),
 		draft: func(current *head.Head) (_ *draft, err error) {
-			if started, err = ro.newRollout(current, caller, p); err != nil {
+			if started, err = ro.newSet(current, caller, p); err != nil {
 				return nil, err
 			}
 			return stepDraft(current, started), nil
@@ -55,17 +55,34 @@ func (ro *Rollouts) Start(ctx context.Context, caller api.Grant, p api.StartRoll
 	}
 
 	if p.DryRun {
-		started.ID = ""
-		started.Releases = []string{}
-		return started.Enter(rollout.DryRun, "nothing was published"), nil
+		planned := started[0]
+		planned.ID = ""
+		planned.Set = ""
+		planned.Releases = []string{}
+		return planned.Enter(rollout.DryRun, "nothing was published"), nil
 	}
 	return ro.rolloutLog.Get(ctx, first.Rollout, api.GetRollout{AwaitPhase: p.AwaitPhase})
 }
 
-func (ro *Rollouts) newRollout(current *head.Head, caller api.Grant, p api.StartRollout) (rollout.Rollout, error) {
-	if strings.Contains(p.Service, ",") {
-		return rollout.Rollout{}, api.BadRequest.Errorf("a rollout moves one service; a switch can move several")
+// newSet returns a rollout for each of the services, in order of service.
+func (ro *Rollouts) newSet(current *head.Head, caller api.Grant, p api.StartRollout) ([]rollout.Rollout, error) {
+	names, err := splitServices(current, p.Service)
+	if err != nil {
+		return nil, err
 	}
+	slices.Sort(names)
+
+	set := make([]rollout.Rollout, len(names))
+	for i, name := range names {
+		p.Service = name
+		if set[i], err = ro.newRollout(current, caller, p); err != nil {
+			return nil, err
+		}
+	}
+	return set, joinRollouts(current, set)
+}
+
+func (ro *Rollouts) newRollout(current *head.Head, caller api.Grant, p api.StartRollout) (rollout.Rollout, error) {
 	service, backend, err := resolveTarget(current, caller, p.Target, p.Backend)
 	if err != nil {
 		return rollout.Rollout{}, err
@@ -82,6 +99,9 @@ func (ro *Rollouts) newRollout(current *head.Head, caller api.Grant, p api.Start
 	}
 
 	r := rollout.Rollout{Kind: rollout.Gradual, Service: service, Backend: backend, Plan: plan, Actor: caller.Name, Note: p.Reason}
+	if err := checkMayStart(current, caller, r); err != nil {
+		return rollout.Rollout{}, err
+	}
 	return beginRollout(current, r, ro.fleet.Metrics), nil
 }
 
@@ -144,13 +164,21 @@ func beginRollout(current *head.Head, r rollout.Rollout, metrics *fleet.Metrics)
 	return r.Take(1)
 }
 
-// stepDraft is the release of a rollout's current step.
-func stepDraft(current *head.Head, r rollout.Rollout) *draft {
-	state := current.State().Shift(r.Service, r.From, r.Split(), current.NextGeneration())
-	d := trafficDraft(current, release.Rollout, state, r.Service)
-	d.SetMoves(release.Move{Service: r.Service, From: r.From, To: r.Backend})
-	d.Changes = []string{fmt.Sprintf("service %s: send %d%% of the traffic to %s (%s)", r.Service, r.Weight, r.Backend, r.Position())}
-	d.rollouts = append(d.rollouts, r)
+// stepDraft is the release of the current step of a set of rollouts.
+func stepDraft(current *head.Head, set []rollout.Rollout) *draft {
+	state := current.State()
+	var moves []release.Move
+	var changes []string
+	for _, r := range set {
+		state = state.Shift(r.Service, r.From, r.Split(), current.NextGeneration())
+		moves = append(moves, release.Move{Service: r.Service, From: r.From, To: r.Backend})
+		changes = append(changes, fmt.Sprintf("service %s: send %d%% of the traffic to %s (%s)", r.Service, r.Weight, r.Backend, r.Position()))
+	}
+
+	d := trafficDraft(current, release.Rollout, state, servicesOf(set)...)
+	d.SetMoves(moves...)
+	d.Changes = changes
+	d.rollouts = slices.Clone(set)
 	return d
 }
 

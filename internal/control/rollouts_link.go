@@ -55,8 +55,11 @@ func interrupt(r rollout.Rollout, d *draft, db *history.History) (rollout.Rollou
 			return r.Enter(rollout.RolledBack, "%s", r.Reason), nil
 		}
 		return r.Enter(rollout.Failed, "%s; %s replaced its rollback before that was proven", r.Reason, d.Version), nil
+	case isRollback && d.cause != "":
+		return r.Enter(rollout.RollingBack, "%s", d.cause), nil
 	case isRollback:
-		return r.Enter(rollout.RollingBack, "%s", cmp.Or(d.cause, withReason(d.Actor+" aborted it", d.Reason))), nil
+		r = r.Record(rollout.Intervention{At: d.CreatedAt, Verb: string(Abort), Actor: d.Actor, Reason: d.Reason})
+		return r.Enter(rollout.RollingBack, "%s", withReason(d.Actor+" aborted it", d.Reason)), nil
 	case r.Kind == rollout.Watch:
 		return r.Enter(rollout.Done, "%s moved the traffic on before the watch was over", d.Version), nil
 	}

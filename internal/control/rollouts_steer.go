@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/head"
@@ -40,9 +41,10 @@ func (ro *Rollouts) Steer(ctx context.Context, caller api.Grant, reference strin
 		return found, err
 	}
 
+	intervention := rollout.Intervention{At: time.Now().UTC(), Verb: string(verb), Actor: caller.Name, Reason: p.Reason}
 	var steered *change
 	err = ro.releaser.writeAfterTrials(ctx, req, func(current *head.Head, req request) (_ *change, err error) {
-		steered, err = ro.steer(current, found, verb, req)
+		steered, err = ro.steer(current, found, intervention, req)
 		return steered, err
 	})
 	if err != nil {
@@ -56,7 +58,7 @@ func (ro *Rollouts) Steer(ctx context.Context, caller api.Grant, reference strin
 
 func (ro *Rollouts) findToSteer(caller api.Grant, reference, service string) (found rollout.Rollout, err error) {
 	current := ro.releaser.writer.Head()
-	if isLatest(reference) {
+	if isLatest(reference) && service == "" {
 		if service, err = current.ResolveService(service); err != nil {
 			return found, err
 		}
@@ -64,66 +66,111 @@ func (ro *Rollouts) findToSteer(caller api.Grant, reference, service string) (fo
 	if found, err = ro.rolloutLog.find(reference, service); err != nil {
 		return found, err
 	}
-	return found, checkMayMove(current, caller, found.Service, "")
+
+	for _, moved := range found.Services() {
+		if err := checkMayMove(current, caller, moved, ""); err != nil {
+			return found, err
+		}
+	}
+	return found, nil
 }
 
 // steer returns the change that carries out a verb, or nil if that has been done already. It is part of an [edit].
-func (ro *Rollouts) steer(current *head.Head, found rollout.Rollout, verb Verb, req request) (*change, error) {
-	r, err := ro.stateIn(current, found)
+func (ro *Rollouts) steer(current *head.Head, found rollout.Rollout, intervention rollout.Intervention, req request) (*change, error) {
+	set, err := ro.setIn(current, found)
 	if err != nil {
 		return nil, err
 	}
 
+	r, verb := set[0], Verb(intervention.Verb)
 	aborted := r.Phase == rollout.RollingBack || r.Phase == rollout.RolledBack
 	switch {
-	case verb == Abort && aborted, verb == Promote && r.Phase == rollout.Done:
+	case verb == Abort && aborted, verb == Promote && r.Phase == rollout.Done, verb == Pause && r.Paused:
 		return nil, nil
 	case !r.Phase.Underway():
-		return nil, api.RolloutOver.Errorf("the %s of %s in %s is %s, so nothing changed (%s)", r.Kind, r.Backend, r.Service, r.Phase, r.Reason)
+		return nil, api.RolloutOver.Errorf("the %s of %s in %s is %s, so nothing changed (%s)", r.Kind, r.Backend, r.Subject(), r.Phase, r.Reason)
 	case r.Kind == rollout.Watch && (verb == Pause || verb == Resume):
 		return nil, api.Conflict.Errorf("this is a guard's watch on a switch, which has no steps; promote ends it, and abort rolls the switch back")
-	case verb == Pause:
-		r.Paused = true
-		return rolloutProgress(current, r.Enter(rollout.Paused, "%s paused it", req.caller.Name)), nil
-	case verb == Abort:
-		req.draft = func(current *head.Head) (*draft, error) { return undoTraffic(current, current.State(), r.Service) }
+	}
+
+	switch verb {
+	case Pause:
+		return pause(current, set, intervention), nil
+	case Abort:
+		req.draft = func(current *head.Head) (*draft, error) {
+			return undoTraffic(current, current.State(), servicesOf(set)...)
+		}
 		decided, err := ro.releaser.decide(current, req)
 		return decided.change, err
 	}
-	return ro.resumeOrPromote(current, r, verb, req)
+	return ro.resumeOrPromote(current, set, intervention, req)
 }
 
-// stateIn returns a rollout as it stands under the writer's lock. It may have moved on since it was found.
-func (ro *Rollouts) stateIn(current *head.Head, found rollout.Rollout) (rollout.Rollout, error) {
-	if open := current.Rollouts[found.Service]; open != nil && open.ID == found.ID {
-		return *open, nil
+// setIn returns a rollout and those that move with it, as they stand under the writer's lock. They may have moved on since it was found.
+func (ro *Rollouts) setIn(current *head.Head, found rollout.Rollout) ([]rollout.Rollout, error) {
+	if open := current.Rollouts[found.Service]; open == nil || open.ID != found.ID {
+		ended, err := ro.rolloutLog.find(found.ID, "")
+		return []rollout.Rollout{ended}, err
 	}
-	return ro.rolloutLog.find(found.ID, "")
+
+	var set []rollout.Rollout
+	for _, r := range current.RolloutSet(found.Service) {
+		set = append(set, *r)
+	}
+	return set, nil
 }
 
-// resumeOrPromote resumes or promotes a rollout.
-func (ro *Rollouts) resumeOrPromote(current *head.Head, r rollout.Rollout, verb Verb, req request) (*change, error) {
-	r.Paused = false
-	step := r.Step
-	if verb == Promote {
-		r.Promoted = true
-		step = r.Last()
+func pause(current *head.Head, set []rollout.Rollout, intervention rollout.Intervention) *change {
+	for i, r := range set {
+		r.Paused = true
+		set[i] = r.Record(intervention).Enter(rollout.Paused, "%s paused it", intervention.Actor)
+	}
+	return rolloutProgress(current, set...)
+}
+
+func (ro *Rollouts) resumeOrPromote(current *head.Head, set []rollout.Rollout, intervention rollout.Intervention, req request) (*change, error) {
+	for _, r := range set {
+		if err := checkMayApprove(current, req.caller, r); err != nil {
+			return nil, err
+		}
 	}
 
 	// A step whose release has passed its deadline is published again.
-	last, err := lastRelease(r, ro.releaser.history)
+	first := set[0]
+	last, err := lastRelease(first, ro.releaser.history)
 	if err != nil {
 		return nil, err
 	}
-	timedOut := r.Kind == rollout.Gradual && last.Status == release.TimedOut
-	if step != r.Step || timedOut {
-		req.draft = func(current *head.Head) (*draft, error) { return stepDraft(current, r.Take(step)), nil }
-		decided, err := ro.releaser.decide(current, req)
-		return decided.change, err
+	timedOut := first.Kind == rollout.Gradual && last.Status == release.TimedOut
+
+	promotes := Verb(intervention.Verb) == Promote
+	isRepeat := !first.Paused && (first.Promoted || !promotes)
+	if isRepeat && !timedOut {
+		return nil, nil
 	}
 
-	if r.Phase == rollout.Paused {
-		r = r.Enter(rollout.Baking, "%s let it go on", req.caller.Name)
+	step := first.Step
+	if promotes {
+		step = first.Last()
 	}
-	return rolloutProgress(current, r), nil
+	needsRelease := step != first.Step || timedOut
+	for i, r := range set {
+		r = r.Record(intervention)
+		r.Paused = false
+		r.Promoted = r.Promoted || promotes
+		switch {
+		case needsRelease:
+			r = r.Take(step)
+		case r.Phase == rollout.Paused:
+			r = r.Enter(rollout.Baking, "%s let it go on", intervention.Actor)
+		}
+		set[i] = r
+	}
+	if !needsRelease {
+		return rolloutProgress(current, set...), nil
+	}
+
+	req.draft = func(current *head.Head) (*draft, error) { return stepDraft(current, set), nil }
+	decided, err := ro.releaser.decide(current, req)
+	return decided.change, err
 }

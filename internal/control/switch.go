@@ -31,12 +31,9 @@ func (t *Traffic) Switch(ctx context.Context, caller api.Grant, p api.Switch) (r
 }
 
 func (t *Traffic) draftSwitch(current *head.Head, caller api.Grant, p api.Switch) (*draft, error) {
-	names := []string{p.Service}
-	if strings.Contains(p.Service, ",") {
-		var err error
-		if names, err = current.ResolveList(p.Service); err != nil {
-			return nil, err
-		}
+	names, err := splitServices(current, p.Service)
+	if err != nil {
+		return nil, err
 	}
 
 	state := current.State()
@@ -46,12 +43,18 @@ func (t *Traffic) draftSwitch(current *head.Head, caller api.Grant, p api.Switch
 		if err != nil {
 			return nil, err
 		}
+		if err := checkMaySwitch(current, caller, service, backend); err != nil {
+			return nil, err
+		}
 		if problem := checkNoRollout(current, service); problem != nil && !p.Force {
 			problem.Detail += ", and so does a switch with --force"
 			return nil, problem
 		}
 		state = t.switchIn(state, service, backend, current.NextGeneration())
 		services = append(services, service)
+	}
+	if err := checkMovesWholeSets(current, services); err != nil {
+		return nil, err
 	}
 
 	d := trafficDraft(current, release.Switch, state, services...)
@@ -72,6 +75,14 @@ func (t *Traffic) switchIn(before spec.State, service, backend string, generatio
 		state = state.WithFallback(service, lastGood)
 	}
 	return state
+}
+
+// splitServices resolves a list of services. It leaves a single name, which may be empty, to [resolveTarget].
+func splitServices(current *head.Head, list string) ([]string, error) {
+	if !strings.Contains(list, ",") {
+		return []string{list}, nil
+	}
+	return current.ResolveList(list)
 }
 
 // resolveTarget returns the service and the backend that a caller wants traffic on, and checks that it may move that.

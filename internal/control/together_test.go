@@ -30,9 +30,11 @@ func TestSeveralServicesMoveInOneRelease(t *testing.T) {
 		s.Problem(api.Forbidden, err)
 		_, err = s.Switch("book,", "green", sim.Wait)
 		s.Problem(api.BadRequest, err)
+		_, err = s.Switch("book,shop,BOOK", "green", sim.Wait)
+		assert.Contains(t, s.Problem(api.BadRequest, err).Detail, "names book twice")
 		assert.Equal(t, "blue blue", lives(s))
 
-		made := s.MustSwitch("book, SHOP,book", "green")
+		made := s.MustSwitch("book, SHOP", "green")
 		assert.Equal(t, "v2 book, shop on green", made.Version+" "+made.DescribeMoves())
 		assert.Len(t, made.Trials, 2)
 

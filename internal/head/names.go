@@ -53,7 +53,7 @@ func (h *Head) ResolveSwitchable(name string) (string, error) {
 // MaxMoves is how many services one release can move.
 const MaxMoves = 20
 
-// ResolveList is [Head.ResolveSwitchable] for one name, or for several between commas. It keeps their order, and drops repeats.
+// ResolveList is [Head.ResolveSwitchable] for one name, or for several between commas. It keeps their order.
 func (h *Head) ResolveList(list string) ([]string, error) {
 	names := strings.Split(list, ",")
 	if len(names) > MaxMoves {
@@ -70,9 +70,10 @@ func (h *Head) ResolveList(list string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(services, service) {
-			services = append(services, service)
+		if slices.Contains(services, service) {
+			return nil, api.BadRequest.Errorf("the list of services %.200q names %s twice", list, service)
 		}
+		services = append(services, service)
 	}
 	return services, nil
 }

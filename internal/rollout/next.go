@@ -24,6 +24,8 @@ type Observation struct {
 
 	Obstacle  string // Why the next step cannot be published now, or "".
 	NoWayBack string // Why a rollback would do harm now, or "".
+
+	waitsFor *Rollout // Another of its set, which has not passed the step.
 }
 
 // Proof is the state of a rollout's newest release.
@@ -127,6 +129,8 @@ func (r Rollout) proceed(o Observation, v verdict) (Rollout, Action) {
 		return r.Enter(Baking, "%s", v.summary), Wait
 	case !v.passed:
 		return r.Enter(Inconclusive, "%s", v.whyNotPassed), Wait
+	case o.waitsFor != nil:
+		return r.Enter(o.waitsFor.Phase, "it has passed this step, and waits for %s: %s", o.waitsFor.Service, o.waitsFor.Reason), Wait
 	case !r.Stopped && slices.Contains(r.PauseAt, int(r.Weight)):
 		r.Paused = true
 		r.Stopped = true

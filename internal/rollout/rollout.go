@@ -17,6 +17,9 @@ type Rollout struct {
 	Service string `json:"service"`
 	Backend string `json:"backend"`
 	From    string `json:"from" doc:"The backend that was live, and that a rollback goes to."`
+	// A rollout of several services is a set: one of these for each, with the same releases.
+	Together []string `json:"together,omitempty" doc:"All the services that move with it, if there are several. Each has a rollout of its own."`
+	Set      string   `json:"set,omitempty" doc:"With together: the id of the first service's rollout."`
 	Plan
 
 	Phase     Phase               `json:"phase" enum:"proving,baking,paused,inconclusive,blocked,rolling_back,done,rolled_back,failed,dry_run"`
@@ -33,6 +36,8 @@ type Rollout struct {
 	Paused    bool                `json:"paused,omitempty"`
 	Stopped   bool                `json:"stopped,omitempty" doc:"This step has had its pause_at."`
 	Promoted  bool                `json:"promoted,omitempty"`
+
+	Interventions []Intervention `json:"interventions,omitempty" doc:"Who paused, resumed, promoted or aborted it; the newest 50, oldest first."`
 
 	Actor     string    `json:"actor"`
 	Note      string    `json:"note,omitempty" doc:"The reason that its caller gave."`
@@ -86,7 +91,7 @@ func (r Rollout) SameTo(later Rollout) bool {
 	shown := func(r Rollout) [11]any {
 		return [...]any{r.ID, r.Phase, r.Reason, r.Traffic, len(r.Releases), r.Baked, r.Canary, r.Live, r.Paused, r.Stopped, r.Promoted}
 	}
-	return shown(r) == shown(later)
+	return shown(r) == shown(later) && slices.Equal(r.Interventions, later.Interventions)
 }
 
 // Take returns the rollout at the start of a step, which has no release yet.

@@ -156,6 +156,7 @@ func (d Delta) editsLivePart(name string, after State) bool {
 		s.Initial = ""
 		s.MinCapacity = nil
 		s.Guard = nil
+		s.Approvers = nil
 		if s.Verify != nil {
 			verify := *s.Verify
 			verify.Before = nil

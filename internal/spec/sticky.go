@@ -2,6 +2,8 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -42,4 +44,28 @@ func (v *validator) stickyDomain(field string, s Sticky, hosts []string) {
 			v.Addf(field, "the host %s is outside %s, so browsers would drop the cookie there", host, s.Domain)
 		}
 	}
+}
+
+// WhyNotStickyTogether says why a user whom one of the services keeps on a side could be on the other side of another, or returns "".
+// At equal weights, the same cookie or header gives the same side.
+func (c *Config) WhyNotStickyTogether(services []string) string {
+	for i, name := range services {
+		for _, other := range services[:i] {
+			a, b := c.Services[other], c.Services[name]
+			switch {
+			case a.Sticky == nil && b.Sticky == nil:
+			case a.Sticky == nil || b.Sticky == nil || a.Sticky.Cookie != b.Sticky.Cookie || a.Sticky.Header != b.Sticky.Header:
+				return fmt.Sprintf("%s and %s differ in sticky; give both the same", other, name)
+			case a.Sticky.Domain != b.Sticky.Domain:
+				return fmt.Sprintf("%s and %s differ in sticky.domain; give both the same", other, name)
+			case a.Sticky.Cookie != "" && a.Sticky.Domain == "" && !a.sharesHostWith(b):
+				return fmt.Sprintf("%s and %s have different hosts, so browsers do not share the cookie; set sticky.domain in both", other, name)
+			}
+		}
+	}
+	return ""
+}
+
+func (s Service) sharesHostWith(other Service) bool {
+	return slices.ContainsFunc(s.Hosts, other.TakesHost) || slices.ContainsFunc(other.Hosts, s.TakesHost)
 }

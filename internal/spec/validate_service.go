@@ -51,6 +51,9 @@ func (v *validator) service(name string, s Service, listeners []Listener) {
 			v.Addf(field+".guard."+key, "%s", why)
 		}
 	}
+	for i, token := range s.Approvers {
+		v.name(item(field+".approvers", i), token)
+	}
 	if s.UpstreamTLS != nil {
 		v.upstreamTLS(field+".upstream_tls", *s.UpstreamTLS)
 	}
@@ -63,7 +66,9 @@ func (v *validator) service(name string, s Service, listeners []Listener) {
 func (v *validator) answers(c *Config, name string) {
 	s, field := c.Services[name], "services."+name
 	if !s.CanSwitch() {
-		v.needsBackends(field, "two or more backends", map[string]bool{"preview": s.Preview != nil, "sticky": s.Sticky != nil, "guard": s.Guard != nil})
+		v.needsBackends(field, "two or more backends", map[string]bool{
+			"preview": s.Preview != nil, "sticky": s.Sticky != nil, "guard": s.Guard != nil, "approvers": len(s.Approvers) > 0,
+		})
 	}
 	if s.ruleCount() > maxRulesPerService {
 		return
