@@ -157,6 +157,14 @@ func (l *Leader) forgetNode(c call, _ none) (api.Done, error) {
 	return api.Done{Status: "forgotten"}, err
 }
 
+func (l *Leader) retireNode(c call, _ none) (api.Done, error) {
+	left, err := l.controller.Evidence.RetireProxy(c.caller, c.pathValue("id"))
+	if !left {
+		return api.Done{Status: "retiring"}, err
+	}
+	return api.Done{Status: "retired"}, err
+}
+
 func (l *Leader) freeze(c call, p api.Reason) (api.FreezeState, error) {
 	return l.controller.Freezer.Freeze(c.caller, p.Reason)
 }

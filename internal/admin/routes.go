@@ -47,6 +47,7 @@ func leaderRoutes() []route[*Leader] {
 		get("/nodes/{id}", api.Reader, (*Leader).getNode, "Read one proxy"),
 		get("/nodes/{id}/diff", api.Reader, (*Leader).diffNode, "Compare the desired state with a proxy's admin"),
 		del("/nodes/{id}", api.Admin, (*Leader).forgetNode, "Forget a lost proxy"),
+		post("/nodes/{id}/retire", api.Admin, (*Leader).retireNode, "Take a proxy off the roster once its stream has closed"),
 		post("/nodes/adopt", api.Admin, (*Leader).adoptNodes, "Take over the proxies that have another store's config"),
 
 		post("/acme/retry", api.Admin, (*Leader).retryCertificates, "Order each certificate whose last order failed again, now"),

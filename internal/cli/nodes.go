@@ -14,7 +14,7 @@ import (
 func nodesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "nodes",
-		Short:   "List the proxies, compare one with its admin, or forget one",
+		Short:   "List the proxies, compare one with its admin, or retire one",
 		GroupID: Traffic,
 		Args:    cobra.NoArgs,
 	}
@@ -28,7 +28,14 @@ func nodesCommand() *cobra.Command {
 		Short: "Take a lost proxy off the roster, so that no release waits for it",
 		Args:  cobra.ExactArgs(1),
 	}
-	cmd.AddCommand(remote(diff, diffNode), remote(forget, forgetNode), adoptCommand())
+	retire := &cobra.Command{
+		Use:   "retire ID",
+		Short: "Say that a proxy is being stopped for good; it leaves the roster once its stream has closed",
+		Long: `Say that a proxy is being stopped for good. It leaves the roster once its stream has closed,
+so this can run before or after Envoy is stopped. If its ports still answer then, it holds every drain.`,
+		Args: cobra.ExactArgs(1),
+	}
+	cmd.AddCommand(remote(diff, diffNode), remote(retire, retireNode), remote(forget, forgetNode), adoptCommand())
 	return remote(cmd, listNodes)
 }
 
@@ -64,6 +71,9 @@ func nodeRow(n release.Node) []string {
 		}
 	}
 	problem := cmp.Or(n.Problem, strings.Join(rejecting, ", "))
+	if n.Stopping && problem == "" {
+		problem = "stopping"
+	}
 	return []string{n.ID, n.Group, n.Address, n.Agent, yesNo(n.Connected), yesNo(n.InSync), formatTime(n.Since), problem}
 }
 
@@ -90,4 +100,18 @@ func forgetNode(s session) error {
 		return err
 	}
 	return s.show(done, func() { s.linef("%s is off the roster.", s.args[0]) })
+}
+
+func retireNode(s session) error {
+	done, err := s.client.RetireNode(s.ctx, s.args[0])
+	if err != nil {
+		return err
+	}
+	return s.show(done, func() {
+		if done.Status == "retired" {
+			s.linef("%s is off the roster.", s.args[0])
+		} else {
+			s.linef("%s is still connected, and leaves the roster when its stream closes.", s.args[0])
+		}
+	})
 }

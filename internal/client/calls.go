@@ -181,6 +181,11 @@ func (c *Client) ForgetNode(ctx context.Context, id string) (api.Done, error) {
 	return call[api.Done](ctx, c, del(pathOf("nodes", id), nil))
 }
 
+// RetireNode says that a proxy is being stopped for good.
+func (c *Client) RetireNode(ctx context.Context, id string) (api.Done, error) {
+	return call[api.Done](ctx, c, post(pathOf("nodes", id, "retire"), nil))
+}
+
 // Status returns the installation at a glance.
 func (c *Client) Status(ctx context.Context) (api.Status, error) {
 	return call[api.Status](ctx, c, get("/status", nil))

@@ -53,3 +53,17 @@ func (e *Evidence) ForgetProxy(caller api.Grant, id string) error {
 	}
 	return nil
 }
+
+// RetireProxy takes a proxy off the roster once it has no stream, and reports whether that is now.
+func (e *Evidence) RetireProxy(caller api.Grant, id string) (left bool, err error) {
+	left, err = e.tracker.Retire(id)
+	if err != nil {
+		return false, fleet.ErrUnknownProxy(id)
+	}
+
+	e.log.Info("proxy retired", "node", id, "connected", !left, "actor", caller.Name)
+	if err := e.Save(); err != nil && left {
+		return left, api.StoreUnavailable.Errorf("the proxy is retired, but a restart would bring it back, because the store failed: %v", err)
+	}
+	return left, nil
+}

@@ -11,10 +11,14 @@ import (
 	"strings"
 	"time"
 
+	"example.com/controlplane/internal/loop"
 	"example.com/controlplane/internal/snapshot"
 )
 
-const adminTimeout = 5 * time.Second
+const (
+	adminTimeout       = 5 * time.Second
+	socketsCloseWithin = 100 * time.Millisecond
+)
 
 // admin is the admin of the Envoy that this process runs.
 type admin struct {
@@ -98,10 +102,12 @@ func (a *admin) stats(ctx context.Context, pattern string) (map[string]int64, er
 
 // closeListeners makes Envoy refuse new connections. On the open ones, each reply from now on tells the client to close.
 func (a *admin) closeListeners(ctx context.Context) error {
-	if err := a.call(ctx, http.MethodPost, "/healthcheck/fail", nil); err != nil {
+	if err := a.call(ctx, http.MethodPost, "/drain_listeners", nil); err != nil {
 		return err
 	}
-	return a.call(ctx, http.MethodPost, "/drain_listeners", nil)
+	// The sockets close a moment later. A client that connected again before that would be reset.
+	loop.Sleep(ctx, socketsCloseWithin)
+	return a.call(ctx, http.MethodPost, "/healthcheck/fail", nil)
 }
 
 // startup is how far an Envoy has come with its first config.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/controlplane/internal/head"
+	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/rollout"
 	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/verify"
@@ -21,14 +22,28 @@ type RolloutSample struct {
 // since returns what a node has counted for each side since an earlier sample.
 // It leaves out a sample that spans the rollout's start, which could hold the errors of an earlier try.
 func (s RolloutSample) since(before RolloutSample, node verify.Node, start time.Time) (canary, live spec.Metrics) {
-	spansStart := slices.ContainsFunc(before.canary[node], func(source verify.Source) bool { return source.At.Before(start) })
-	if spansStart {
-		return canary, live
-	}
+	return countedSince(s.canary, before.canary, node, start), countedSince(s.live, before.live, node, start)
+}
 
-	canary, _ = s.canary.Since(before.canary, node)
-	live, _ = s.live.Since(before.live, node)
-	return canary, live
+func countedSince(now, before verify.Readings, node verify.Node, start time.Time) spec.Metrics {
+	spanningStart := slices.DeleteFunc(slices.Clone(before[node]), func(source verify.Source) bool { return !source.At.Before(start) })
+	counted, _ := now.Without(node, spanningStart).Since(before, node)
+	return counted
+}
+
+// withDeparted returns the members, and after them the proxies that are in the sample and no longer on the roster.
+// What those counted just before they left is still to be judged.
+func (s RolloutSample) withDeparted(members []release.Member) []release.Member {
+	onRoster := make(map[verify.Node]bool, len(members))
+	for _, member := range members {
+		onRoster[nodeOf(member)] = true
+	}
+	for node := range s.canary {
+		if !onRoster[node] {
+			members = append(members, release.Member{Proxy: release.Proxy{ID: node.ID, Group: node.Group}})
+		}
+	}
+	return members
 }
 
 // liveLifetime returns what a node has counted for the old backend since the node started.
@@ -62,7 +77,8 @@ func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before Rollout
 
 	var liveLifetime spec.Metrics
 	inWave := 0
-	for _, member := range m.roster.Serving(h, r.Service) {
+	serving := m.roster.Serving(h, r.Service)
+	for i, member := range sample.withDeparted(serving) {
 		if member.Held() && !member.Client { // Its clusters are another store's, whatever their names.
 			o.Blind = fmt.Sprintf("the proxy %s %s", member.ID, whyUnmeasured(member, sample.canary))
 			continue
@@ -83,19 +99,17 @@ func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before Rollout
 		o.Groups[member.Group] = group
 
 		if r.Covers(member.Group) {
-			inWave++
 			o.Canary.Add(canary, 1)
 			o.Live.Add(live, 1)
 		}
 
-		if why := whyUnmeasured(member, sample.canary); why != "" && o.Blind == "" {
-			o.Blind = fmt.Sprintf("the proxy %s %s", member.ID, why)
+		if departed := i >= len(serving); departed {
+			continue
 		}
-		for _, source := range sample.canary.Fresh(node) {
-			if source.At.Before(o.Through) {
-				o.Through = source.At
-			}
+		if r.Covers(member.Group) {
+			inWave++
 		}
+		limitToReported(o, member, sample.canary, now)
 	}
 	o.UsualCut = float64(liveLifetime.Cut) / float64(max(liveLifetime.Started, 1))
 	if inWave == 0 && o.Blind == "" {
@@ -107,4 +121,26 @@ func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before Rollout
 		o.Through = now
 	}
 	return sample
+}
+
+// limitToReported makes an observation reach no further than a proxy's metrics do.
+func limitToReported(o *rollout.Observation, member release.Member, readings verify.Readings, now time.Time) {
+	reachesTo := func(at time.Time) {
+		if at.Before(o.Through) {
+			o.Through = at
+		}
+	}
+
+	why := whyUnmeasured(member, readings)
+	justStarted := member.Streams > 0 && now.Sub(member.JoinedAt) < warmUp
+	switch {
+	case why == "":
+	case justStarted: // Otherwise a fleet that always has a new proxy would never finish a step.
+		reachesTo(member.JoinedAt)
+	case o.Blind == "":
+		o.Blind = fmt.Sprintf("the proxy %s %s", member.ID, why)
+	}
+	for _, source := range readings.Fresh(nodeOf(member)) {
+		reachesTo(source.At)
+	}
 }

@@ -100,6 +100,13 @@ func (r newRoutes) areIn(load verify.Load) bool {
 	})
 }
 
+// areAcked reports whether each of a proxy's processes has ACKed the new routes.
+// That is all that shows them on the parent of a hot restart, whose versions are not in the child's stats.
+func (r newRoutes) areAcked(member release.Member) bool {
+	isOld := func(version string) bool { return !slices.Contains(r.versions, version) }
+	return len(member.Routes) > 1 && !slices.ContainsFunc(member.Routes, isOld)
+}
+
 // oldListener returns a draining listener that still has clients, and routes from before the change.
 // Its table has left the config, so no release can move those clients.
 func (r newRoutes) oldListener(load verify.Load) (verify.Listener, bool) {
@@ -120,13 +127,15 @@ func openWork(member release.Member, readings verify.Readings, routes newRoutes)
 		return api.Holder{Reason: why}
 	}
 
-	var open, retrying int64
+	var open, retrying, unseen int64
 	var draining verify.Listener
-	moved, quiet := true, true
+	moved, parentMoved, quiet := true, true, true
 	for _, source := range readings.Fresh(nodeOf(member)) {
 		open += source.Now.Open()
 		retrying += source.Now.Retrying
+		unseen += source.Now.ParentUnseen
 		moved = moved && routes.areIn(source.Now)
+		parentMoved = parentMoved && (!source.Now.HasParent || routes.areAcked(member))
 		if listener, found := routes.oldListener(source.Now); found {
 			draining = listener
 		}
@@ -138,6 +147,8 @@ func openWork(member release.Member, readings verify.Readings, routes newRoutes)
 	switch {
 	case !moved:
 		holder.Reason = "does not show the new routes yet"
+	case !parentMoved:
+		holder.Reason = "is in a hot restart, and its parent process is not known to have the new routes"
 	case draining.Connections > 0:
 		holder.Reason = fmt.Sprintf("is draining the listener %.100q, whose clients still use its old routes (connections: %d)",
 			draining.Name, draining.Connections)
@@ -145,6 +156,8 @@ func openWork(member release.Member, readings verify.Readings, routes newRoutes)
 		holder.Reason = fmt.Sprintf("has requests or streams open: %d, of which %d are being retried", open, retrying)
 	case open > 0:
 		holder.Reason = fmt.Sprintf("has requests or streams open: %d", open)
+	case unseen > 0:
+		holder.Reason = fmt.Sprintf("is in a hot restart, and its parent process has connections open: %d", unseen)
 	case !quiet:
 		holder.Reason = notYetQuiet
 	}

@@ -34,6 +34,9 @@ type Fleet struct {
 	Metrics   *Metrics   // What does each backend serve?
 	Drains    *Drains    // May a backend be stopped?
 	WayBack   *WayBack   // Would a rollback work?
+
+	stopped     *stoppedProxies
+	hotRestarts *hotRestarts
 }
 
 // New returns the observers. The caller runs their [Fleet.Loops].
@@ -54,10 +57,15 @@ func New(o Options) *Fleet {
 		Metrics:   metrics,
 		Drains:    &Drains{head: o.Head, roster: roster, gate: gate, strays: strays, metrics: metrics, wayBack: wayBack, history: o.History},
 		WayBack:   wayBack,
+
+		stopped:     &stoppedProxies{head: o.Head, tracker: o.Tracker, client: client, log: o.Log},
+		hotRestarts: &hotRestarts{head: o.Head, tracker: o.Tracker, metrics: metrics, log: o.Log},
 	}
 }
 
 // Loops returns the functions that observe in the background. Each runs until its context ends.
 func (f *Fleet) Loops() []func(context.Context) {
-	return []func(context.Context){f.Metrics.Poll, f.Instances.PollProxyChecks, f.Strays.Watch, f.WayBack.Watch}
+	return []func(context.Context){
+		f.Metrics.Poll, f.Instances.PollProxyChecks, f.Strays.Watch, f.WayBack.Watch, f.stopped.watch, f.hotRestarts.watch,
+	}
 }

@@ -76,7 +76,7 @@ func nodeOf(member release.Member) verify.Node {
 
 // whyUnmeasured says why the readings do not cover a proxy now, or returns "". The text follows the proxy's name.
 func whyUnmeasured(member release.Member, readings verify.Readings) string {
-	fresh := len(readings.Fresh(nodeOf(member)))
+	fresh := processesIn(readings.Fresh(nodeOf(member)))
 	switch {
 	case member.Client:
 		return "is a gRPC client, which reports no figures"
@@ -92,4 +92,15 @@ func whyUnmeasured(member release.Member, readings verify.Readings) string {
 		return fmt.Sprintf("is %d processes, of which %d have fresh figures", member.Streams, fresh)
 	}
 	return ""
+}
+
+// processesIn counts the processes that some sources speak for. In a hot restart the child speaks for its parent too.
+func processesIn(sources []verify.Source) int {
+	processes := len(sources)
+	for _, source := range sources {
+		if source.Now.HasParent {
+			processes++
+		}
+	}
+	return processes
 }

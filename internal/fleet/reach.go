@@ -23,7 +23,7 @@ const (
 
 // candidates returns a few connected Envoys of each group.
 func candidates(members []release.Member) map[string][]release.Proxy {
-	return pickByGroup(members, func(m release.Member) bool { return m.Streams > 0 })
+	return pickByGroup(members, func(m release.Member) bool { return m.Streams > 0 && !m.Stopping })
 }
 
 // pickByGroup returns a few of the wanted Envoys of each group, at random. It leaves out held ones.

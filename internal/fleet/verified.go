@@ -203,6 +203,11 @@ func (r *probeRun) miss(probe verify.Probe, reply verify.Reply) verdict {
 		return undecided
 	}
 
+	if reply.Outcome == verify.NoReply && r.strays.tracker.Stopping(r.check.Proxy.ID) {
+		r.text = "it is stopping, and takes no new connections"
+		return undecided
+	}
+
 	r.text = reply.Text
 	r.misses.add(reply.Outcome)
 	if r.misses.lasted(verify.NoReply, maxSilence) && slices.Contains(r.check.Answered, addressOf(probe.Origin)) {

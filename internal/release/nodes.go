@@ -14,6 +14,7 @@ type Node struct {
 	Since     time.Time           `json:"since" doc:"When it connected, or was lost."`
 	Streams   int                 `json:"streams" doc:"More than one means a restart in progress, or proxies that share an id."`
 	Types     map[string]Exchange `json:"types"`
+	Stopping  bool                `json:"stopping,omitempty" doc:"It has said that it is stopping, or an operator has retired it."`
 	Problem   string              `json:"problem,omitempty" doc:"Why it is served nothing."`
 }
 
@@ -45,7 +46,12 @@ func (t *Tracker) Node(id string, desired Desired) (Node, bool) {
 // Member is a proxy with the number of its open streams.
 type Member struct {
 	Proxy
-	Streams int
+	Streams     int
+	Stopping    bool      // As in [Node].
+	ConnectedAt time.Time // When its newest stream opened.
+	JoinedAt    time.Time // When it came onto the roster as a process that had just started, or zero.
+	// Routes has the version that each stream last ACKed, if there are several streams.
+	Routes []string
 }
 
 // Members returns the roster, in no order.
@@ -54,9 +60,19 @@ func (t *Tracker) Members() []Member {
 	defer t.mu.Unlock()
 	members := make([]Member, 0, len(t.nodes))
 	for _, n := range t.nodes {
-		members = append(members, Member{Proxy: n.Proxy, Streams: len(n.streams)})
+		members = append(members, n.member())
 	}
 	return members
+}
+
+func (n *node) member() Member {
+	member := Member{Proxy: n.Proxy, Streams: len(n.streams), Stopping: n.stopping(), ConnectedAt: n.connectedAt, JoinedAt: n.joinedAt}
+	if len(n.streams) > 1 {
+		for _, s := range n.streams {
+			member.Routes = append(member.Routes, s.state("rds").acked.Version)
+		}
+	}
+	return member
 }
 
 // AllAcked reports whether each proxy of the chosen views, lost ones included,
@@ -94,6 +110,7 @@ func (n *node) describe(desired map[string]string) Node {
 		InSync:    n.inSync(desired),
 		Since:     n.since,
 		Streams:   len(n.streams),
+		Stopping:  n.stopping(),
 		Types:     map[string]Exchange{},
 	}
 	for _, s := range n.knownStreams() {

@@ -43,9 +43,9 @@ func (t *Tracker) Notify(notice Notice) error {
 	if n != nil && slices.ContainsFunc(n.streams, func(s *Stream) bool { return s.process == notice.Process }) {
 		return ErrStreamOpen
 	}
-	counted := t.uncountProcess(notice)
-	if n != nil && len(n.streams) == 0 && (counted || n.Process == notice.Process) {
-		t.removeUnlessShared(n, notice.Process)
+	t.uncountProcess(notice)
+	if n != nil && len(n.streams) == 0 && n.Process == notice.Process {
+		t.removeUnlessShared(n, "it said that it had stopped, and left the roster")
 	}
 	return nil
 }
@@ -56,28 +56,13 @@ func (t *Tracker) markStopping(n *node, process string) {
 	}
 }
 
-// stopping reports whether each known process of the proxy has said that it is closing its listeners.
-func (n *node) stopping() bool {
-	streams := n.knownStreams()
-	return len(streams) > 0 && !slices.ContainsFunc(streams, func(s *Stream) bool { return !s.stopping })
-}
-
-// Stopping reports whether a proxy has said that it is closing its listeners. It may still have requests open.
-func (t *Tracker) Stopping(id string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	n := t.nodes[id]
-	return n != nil && n.stopping()
-}
-
-// uncountProcess takes a process that has stopped out of the counts of its id, and reports whether it was in them.
-func (t *Tracker) uncountProcess(notice Notice) (counted bool) {
+// uncountProcess takes a process that has stopped out of the counts of its id.
+func (t *Tracker) uncountProcess(notice Notice) {
 	for address, count := range t.counts[notice.ID] {
 		i := slices.Index(count.Names, notice.Process)
 		if i < 0 || count.Group != notice.Group {
 			continue
 		}
-		counted = true
 		count.Names = slices.Delete(slices.Clone(count.Names), i, i+1)
 		count.Processes--
 		count.Routes = "" // They may have been this process's.
@@ -87,27 +72,4 @@ func (t *Tracker) uncountProcess(notice Notice) (counted bool) {
 		t.rosterRevision++
 	}
 	t.dropPlainCount(notice.ID)
-	return counted
-}
-
-// removeUnlessShared takes a lost proxy off the roster, now that one of its processes has stopped.
-// If the id is known to have another process, the proxy stays lost, and its entry now stands for that one.
-func (t *Tracker) removeUnlessShared(n *node, stopped string) {
-	if n.Process != stopped {
-		return
-	}
-	for _, count := range t.counts[n.ID] {
-		if !count.Certain {
-			continue
-		}
-		n.Address = count.Address
-		n.Process = ""
-		if len(count.Names) > 0 {
-			n.Process = count.Names[0]
-		}
-		n.closed = nil // Its ACKs may be those of the process that has stopped.
-		t.rosterRevision++
-		return
-	}
-	t.remove(n.ID, "it said that it had stopped, and left the roster")
 }

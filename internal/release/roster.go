@@ -35,10 +35,12 @@ type Proxy struct {
 // node is the tracker's record of one proxy. The tracker's lock guards it.
 type node struct {
 	Proxy
-	since     time.Time // When it last connected, or was lost.
-	streams   []*Stream // The open streams.
-	closed    *Stream   // The stream that closed last, while none is open.
-	endpoints *Response // The last endpoints that it has ACKed since the server started.
+	since       time.Time // When it last connected, or was lost.
+	connectedAt time.Time // When its newest stream opened.
+	joinedAt    time.Time // When it came onto the roster as a process that had just started, or zero.
+	streams     []*Stream // The open streams.
+	closed      *Stream   // The stream that closed last, while none is open.
+	endpoints   *Response // The last endpoints that it has ACKed since the server started.
 
 	paused time.Duration // How long the server has been paused since the proxy was lost.
 
@@ -83,6 +85,10 @@ func (t *Tracker) Connect(proxy Proxy) (*Stream, error) {
 	stream := newStream(t, n)
 	stream.otherStore = proxy.OtherStore
 	n.since = now()
+	n.connectedAt = n.since
+	if before.ID == "" && !returning {
+		n.joinedAt = n.since
+	}
 	n.closed = nil
 	n.streams = append(n.streams, stream)
 	n.OtherStore = n.heldFrom()
@@ -160,6 +166,9 @@ func (s *Stream) Close() {
 	}
 	for _, tr := range t.releases {
 		tr.observe(n, true)
+	}
+	if len(n.streams) == 0 && s.retired {
+		t.removeAsStray(n, retiredByOperator)
 	}
 }
 

@@ -23,6 +23,8 @@ type ProcessCount struct {
 	Names []string `json:"names,omitempty"`
 	// Certain is true if the id is known to have had several processes. Otherwise one process may just have reconnected.
 	Certain bool `json:"certain,omitempty"`
+	// HasParent is true if one of the processes is known to be the parent of another, in a hot restart.
+	HasParent bool `json:"has_parent,omitempty"`
 	// Routes is the version of the routes that were last sent on the stream that closed last, while one is missing.
 	Routes string `json:"routes,omitempty"`
 
@@ -33,9 +35,10 @@ type ProcessCount struct {
 // Unlike a lost proxy it has no entry of its own on the roster.
 type Stray struct {
 	Proxy
-	Since   time.Time
-	Certain bool   // As in [ProcessCount].
-	Routes  string // The version of its routes; empty if that is not known.
+	Since     time.Time
+	Certain   bool   // As in [ProcessCount].
+	HasParent bool   // Likewise.
+	Routes    string // The version of its routes; empty if that is not known.
 	// Siblings are the addresses of the connected processes that have its id.
 	Siblings []string
 }
@@ -56,7 +59,9 @@ func (t *Tracker) Strays() []Stray {
 		}
 		for _, count := range counts {
 			if count.Processes > occurrences(siblings, count.Address) {
-				strays = append(strays, Stray{Proxy: count.Proxy, Since: count.since, Certain: count.Certain, Routes: count.Routes, Siblings: siblings})
+				strays = append(strays, Stray{
+					Proxy: count.Proxy, Since: count.since, Certain: count.Certain, HasParent: count.HasParent, Routes: count.Routes, Siblings: siblings,
+				})
 			}
 		}
 	}
@@ -95,6 +100,7 @@ func (t *Tracker) resetCount(count *ProcessCount) bool {
 			count.addName(s.process)
 		}
 	}
+	count.HasParent = count.HasParent && count.Processes == before
 	if count.Processes == 0 {
 		delete(t.counts[count.ID], count.Address)
 	}

@@ -15,7 +15,8 @@ type Stream struct {
 	node       *node
 	address    string
 	process    string // As in [Proxy].
-	stopping   bool   // Its process has said that it is closing its listeners.
+	stopping   bool   // Its process, or an operator, has said that it is stopping.
+	retired    bool   // See [Tracker.Retire].
 	states     [len(types)]typeState
 	services   []string // The services that a gRPC client calls on this stream.
 	holdReason string   // Why its routes are held back, if they are.

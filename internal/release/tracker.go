@@ -148,7 +148,7 @@ func (t *Tracker) Tick(lostAfter time.Duration) {
 	at := now()
 	gap := at.Sub(t.lastTick)
 	t.lastTick = at
-	for id, n := range t.nodes {
+	for _, n := range t.nodes {
 		if t.connected == len(t.nodes) {
 			break // No proxy is lost, so a large roster need not be scanned.
 		}
@@ -156,8 +156,7 @@ func (t *Tracker) Tick(lostAfter time.Duration) {
 			n.paused += min(gap, at.Sub(n.since))
 		}
 		if len(n.streams) == 0 && at.Sub(n.since)-n.paused >= lostAfter {
-			t.count(n.Proxy, 1, false) // It may still serve.
-			t.remove(id, fmt.Sprintf("it was disconnected for %s, and left the roster", lostAfter))
+			t.removeAsStray(n, fmt.Sprintf("it was disconnected for %s, and left the roster", lostAfter))
 		}
 	}
 	for _, tr := range t.releases {

@@ -46,12 +46,13 @@ type Certificate struct {
 
 // Proxies says how evidence is gathered.
 type Proxies struct {
-	Admin     string               `json:"admin,omitempty" doc:"Envoy's admin URL; {peer} is the proxy's IP. Enables the stage active."`
-	Traffic   string               `json:"traffic,omitempty" doc:"The URL for probes; {peer} is the proxy's IP. With a service's verify, enables the stage verified."`
-	Min       int                  `json:"min,omitempty" minimum:"1" doc:"How many proxies must prove a release. Default: 1."`
-	LostAfter Duration             `json:"lost_after,omitempty" doc:"How long a disconnected proxy blocks releases. Default: 5m."`
-	Adopt     *bool                `json:"adopt,omitempty" doc:"Take over proxies that hold another store's versions. Default: false in edition 2, else true."`
-	Nodes     map[string]Addresses `json:"nodes,omitempty" doc:"Other URLs for single proxies, by node id."`
+	Admin         string               `json:"admin,omitempty" doc:"Envoy's admin URL; {peer} is the proxy's IP. Enables the stage active."`
+	Traffic       string               `json:"traffic,omitempty" doc:"The URL for probes; {peer} is the proxy's IP. With a service's verify, enables the stage verified."`
+	Min           int                  `json:"min,omitempty" minimum:"1" doc:"How many proxies must prove a release. Default: 1."`
+	LostAfter     Duration             `json:"lost_after,omitempty" doc:"How long a disconnected proxy blocks releases. Default: 5m."`
+	ForgetStopped *bool                `json:"forget_stopped,omitempty" doc:"Take a proxy off the roster once its stream has closed and its ports refuse. Default: true in edition 2."`
+	Adopt         *bool                `json:"adopt,omitempty" doc:"Take over proxies that hold another store's versions. Default: false in edition 2, else true."`
+	Nodes         map[string]Addresses `json:"nodes,omitempty" doc:"Other URLs for single proxies, by node id."`
 }
 
 // Addresses are the URLs of one proxy.

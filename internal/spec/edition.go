@@ -23,6 +23,8 @@ var editionDefaults = []editionDefault{
 	}},
 	// proxies.adopt
 	{since: 2, config: func(c *Config) { setDefault(&c.Proxies.Adopt, false) }},
+	// proxies.forget_stopped
+	{since: 2, config: func(c *Config) { setDefault(&c.Proxies.ForgetStopped, true) }},
 	// listeners[].edge
 	{since: 2, listener: func(_ *Config, l *Listener) { setDefault(&l.Edge, true) }},
 	// retry_safe_methods

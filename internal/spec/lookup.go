@@ -60,6 +60,9 @@ func (p Proxies) TakesProbes() bool {
 // Adopts reports whether the server takes over every proxy, whichever store its versions came from.
 func (p Proxies) Adopts() bool { return p.Adopt == nil || *p.Adopt }
 
+// ForgetsStopped reports whether a proxy that is seen to have stopped leaves the roster.
+func (p Proxies) ForgetsStopped() bool { return p.ForgetStopped != nil && *p.ForgetStopped }
+
 func (p Proxies) anyAddresses(has func(Addresses) bool) bool {
 	for _, addresses := range p.Nodes {
 		if has(addresses) {

@@ -11,6 +11,11 @@ type Load struct {
 	Retrying int64 // Waiting to be tried again, or being tried again.
 	Started  int64 // Since the Envoy started.
 
+	// HasParent is true in a hot restart. The parent sends no metrics of its own, and the numbers above include its.
+	HasParent bool
+	// ParentUnseen counts the parent's connections whose requests those numbers may miss.
+	ParentUnseen int64
+
 	Routes
 }
 
@@ -67,13 +72,22 @@ func (s Sample) counters(cluster string) (counters, bool) {
 	}
 	// The open retries are the circuit breaker's limit minus what remains of it.
 	// A config's raw fields can set a much lower limit, and then the number is unknown.
-	if remaining := stat("circuit_breakers.default.remaining_retries"); remaining > spec.Unlimited-1_000_000 {
-		c.Retrying = max(0, spec.Unlimited-remaining)
+	// In a hot restart Envoy adds the parent's gauges to the child's, so twice the limit remains.
+	switch remaining := stat("circuit_breakers.default.remaining_retries"); {
+	case isNear(remaining, spec.Unlimited):
+		c.Retrying = spec.Unlimited - remaining
+	case isNear(remaining, 2*spec.Unlimited):
+		c.Retrying = 2*spec.Unlimited - remaining
+		c.HasParent = true
+		c.ParentUnseen = s.parentUnseen()
 	}
 
 	activeIsKnown := has("upstream_rq_active") || !has("upstream_rq_total")
 	return c, has("membership_total") && activeIsKnown
 }
+
+// isNear reports whether remaining is what open retries could have left of a limit.
+func isNear(remaining, limit int64) bool { return remaining <= limit && remaining > limit-1_000_000 }
 
 // since returns the metrics between two samples, with the probes, and without latency and hanging requests.
 // The result is false if the counters have restarted in between.

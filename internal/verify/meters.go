@@ -22,6 +22,7 @@ type Meters struct {
 	mu     sync.Mutex
 	leases map[lease]time.Time // When each lease was last read.
 	open   map[*Meter]bool
+	closed map[*Meter]time.Time // When each was closed. A reader may not have seen its last samples yet.
 }
 
 // lease is a reader's interest in one cluster. It ends when it has not been read for leaseTime.
@@ -43,7 +44,9 @@ type Meter struct {
 type Node struct{ Group, ID string }
 
 // NewMeters returns meters that measure nothing yet.
-func NewMeters() *Meters { return &Meters{leases: map[lease]time.Time{}, open: map[*Meter]bool{}} }
+func NewMeters() *Meters {
+	return &Meters{leases: map[lease]time.Time{}, open: map[*Meter]bool{}, closed: map[*Meter]time.Time{}}
+}
 
 // Open adds a source of samples.
 func (m *Meters) Open(node Node) *Meter {
@@ -54,11 +57,14 @@ func (m *Meters) Open(node Node) *Meter {
 	return meter
 }
 
-// Close removes the source, and its readings with it.
+// Close ends the source. Its readings stay for leaseTime, and are never fresh.
 func (m *Meter) Close() {
 	m.meters.mu.Lock()
 	defer m.meters.mu.Unlock()
 	delete(m.meters.open, m)
+	if len(m.accumulators) > 0 {
+		m.meters.closed[m] = time.Now()
+	}
 }
 
 // Sources counts the open sources of each node.
@@ -77,6 +83,7 @@ func (m *Meters) Measured(now time.Time) (clusters []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	maps.DeleteFunc(m.leases, func(_ lease, read time.Time) bool { return now.Sub(read) > leaseTime })
+	maps.DeleteFunc(m.closed, func(_ *Meter, at time.Time) bool { return now.Sub(at) > leaseTime })
 	for l := range m.leases {
 		clusters = append(clusters, l.cluster)
 	}
@@ -137,6 +144,11 @@ func (m *Meters) Read(now time.Time, hangAfter time.Duration, clusters ...string
 			fresh := a.Samples > 1 && now.Sub(a.At) <= meter.staleAfter()
 			all[i][meter.node] = append(all[i][meter.node], Source{Reading: a.Reading, Fresh: fresh, accumulator: a})
 		}
+		for meter := range m.closed {
+			if a := meter.accumulators[l]; a != nil {
+				all[i][meter.node] = append(all[i][meter.node], Source{Reading: a.Reading, accumulator: a})
+			}
+		}
 	}
 	return all
 }
@@ -159,6 +171,13 @@ func (r Readings) Since(earlier Readings, node Node) (sum spec.Metrics, over tim
 		over = max(over, source.Over)
 	}
 	return sum, over
+}
+
+// Without returns a node's readings, less the sources that are among the given ones.
+func (r Readings) Without(node Node, sources []Source) Readings {
+	return Readings{node: slices.DeleteFunc(slices.Clone(r[node]), func(source Source) bool {
+		return slices.ContainsFunc(sources, func(other Source) bool { return other.accumulator == source.accumulator })
+	})}
 }
 
 // Fresh returns a node's fresh sources.

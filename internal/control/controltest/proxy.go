@@ -35,8 +35,13 @@ func (s *Site) Connect(id, group string) *Proxy { return s.ConnectAt(id, group, 
 
 // ConnectAt starts a proxy at an address, which another may have too.
 func (s *Site) ConnectAt(id, group, address string) *Proxy {
+	return s.ConnectAs(release.Proxy{ID: id, Group: group, Address: address})
+}
+
+// ConnectAs starts a proxy that has this entry on the roster.
+func (s *Site) ConnectAs(entry release.Proxy) *Proxy {
 	p := &Proxy{
-		Proxy:      release.Proxy{ID: id, Group: group, Address: address},
+		Proxy:      entry,
 		site:       s,
 		wake:       make(chan struct{}, 1),
 		held:       map[snapshot.Type]*snapshot.Resources{},
