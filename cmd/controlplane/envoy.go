@@ -83,7 +83,10 @@ func checkEnvoyOptions(o envoy.Options) error {
 	return envoy.CheckArgs(o.Args)
 }
 
-// secondSignal returns a channel that is closed at the second SIGTERM or Ctrl-C, which then no longer ends the process.
+// sameSignalWithin is how long further signals count as the first. A parent such as timeout signals both its child and the group.
+const sameSignalWithin = time.Second
+
+// secondSignal returns a channel that is closed at the second SIGTERM or Ctrl-C. Neither ends the process from now on.
 func secondSignal() <-chan struct{} {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -91,9 +94,13 @@ func secondSignal() <-chan struct{} {
 	second := make(chan struct{})
 	go func() {
 		<-signals
-		<-signals
+		first := time.Now()
+		for range signals {
+			if time.Since(first) >= sameSignalWithin {
+				break
+			}
+		}
 		close(second)
-		signal.Stop(signals)
 	}()
 	return second
 }

@@ -10,6 +10,8 @@ contents:
   - {src: controlplane, dst: /usr/bin/controlplane}
   - {src: deploy/debian/controlplane.service, dst: /usr/lib/systemd/system/controlplane.service}
   - {src: deploy/debian/environment, dst: /etc/controlplane/environment, type: config|noreplace, file_info: {mode: 0600}}
+  - {src: deploy/debian/controlplane-envoy.service, dst: /usr/lib/systemd/system/controlplane-envoy.service}
+  - {src: deploy/debian/envoy-environment, dst: /etc/controlplane/envoy-environment, type: config|noreplace, file_info: {mode: 0600}}
   - {src: completions/controlplane.bash, dst: /usr/share/bash-completion/completions/controlplane}
   - {src: completions/controlplane.zsh, dst: /usr/share/zsh/vendor-completions/_controlplane}
   - {src: completions/controlplane.fish, dst: /usr/share/fish/vendor_completions.d/controlplane.fish}

@@ -38,6 +38,8 @@ type proxy struct {
 	server  *serverLink
 	admin   *admin
 	process *process
+
+	bootstrapFile string
 }
 
 // Run runs Envoy until ctx ends, and then stops it in good order. If Envoy ends by itself, the error is an [*Exit].
@@ -62,7 +64,8 @@ func Run(ctx context.Context, o Options) error {
 		}
 		defer stopStandby()
 	}
-	if err := p.startEnvoy(filepath.Join(dir, "envoy.yaml")); err != nil {
+	p.bootstrapFile = filepath.Join(dir, "envoy.yaml")
+	if err := p.startEnvoy(); err != nil {
 		return err
 	}
 
@@ -76,16 +79,16 @@ func Run(ctx context.Context, o Options) error {
 	return failure
 }
 
-func (p *proxy) startEnvoy(file string) error {
+func (p *proxy) startEnvoy() error {
 	bootstrap, err := p.Bootstrap.YAML()
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(file, bootstrap, 0o600); err != nil { // It may hold a token.
+	if err := os.WriteFile(p.bootstrapFile, bootstrap, 0o600); err != nil { // It may hold a token.
 		return fmt.Errorf("write the bootstrap: %w", err)
 	}
 
-	p.process, err = startProcess(p.Path, commandLine(file, p.Args))
+	p.process, err = startProcess(p.Path, commandLine(p.bootstrapFile, p.Args))
 	if err != nil {
 		return err
 	}

@@ -44,11 +44,16 @@ func (p *proxy) awaitServing(ctx context.Context) (failure error) {
 
 		// This is read last, so that an Envoy which has just got its config from a standby is not stopped for a refusal.
 		state, err := p.admin.startup(ctx)
-		switch {
-		case err != nil:
+		if err != nil {
 			return false
+		}
+		_ = os.Remove(p.bootstrapFile) // Envoy has read it, and a kill -9 must not leave its token behind.
+
+		switch {
 		case len(state.unbound) > 0:
 			failure = fmt.Errorf("%s; stop the program that has the port, or change the listener's address", strings.Join(state.unbound, "; "))
+		case state.serving && len(state.listeners) == 0:
+			p.Log.Warn(`Envoy has its config, and no listener from it; "controlplane nodes" says why`, "group", p.Bootstrap.Group)
 		case state.serving:
 			p.Log.Info("Envoy is serving", "listeners", strings.Join(state.listeners, ","))
 		case refusal != nil:

@@ -11,12 +11,8 @@ type Load struct {
 	Retrying int64 // Waiting to be tried again, or being tried again.
 	Started  int64 // Since the Envoy started.
 
-	// HasParent is true in a hot restart. The parent sends no metrics of its own, and the numbers above include its.
-	HasParent bool
-	// ParentUnseen counts the parent's connections whose requests those numbers may miss.
-	ParentUnseen int64
-
 	Routes
+	Parent
 }
 
 // Open counts what would fail if the backend stopped.
@@ -78,8 +74,6 @@ func (s Sample) counters(cluster string) (counters, bool) {
 		c.Retrying = spec.Unlimited - remaining
 	case isNear(remaining, 2*spec.Unlimited):
 		c.Retrying = 2*spec.Unlimited - remaining
-		c.HasParent = true
-		c.ParentUnseen = s.parentUnseen()
 	}
 
 	activeIsKnown := has("upstream_rq_active") || !has("upstream_rq_total")

@@ -63,18 +63,3 @@ func (s Sample) routes() Routes {
 	}
 	return routes
 }
-
-// parentUnseen counts the connections of a hot restart's parent of which the child's stats do not tell enough.
-func (s Sample) parentUnseen() int64 {
-	parents := int64(s.Values["server.parent_connections"])
-	if s.Running {
-		return parents // The admin has the parent's stats only as of the last flush, which may be long ago.
-	}
-
-	// The parent keeps a listener that has left the config, with routes that no release can change.
-	unknown := int64(s.Values["server.total_connections"])
-	for _, listener := range s.routes().Listeners {
-		unknown -= listener.Connections
-	}
-	return max(0, min(parents, unknown))
-}

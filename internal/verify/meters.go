@@ -94,6 +94,7 @@ func (m *Meters) Measured(now time.Time) (clusters []string) {
 // Record takes a sample. An empty one says only that the source is alive.
 func (m *Meter) Record(s Sample, at time.Time) {
 	routes := s.routes()
+	parent := s.parent(routes)
 	m.meters.mu.Lock()
 	defer m.meters.mu.Unlock()
 	if !m.lastSample.IsZero() {
@@ -110,6 +111,7 @@ func (m *Meter) Record(s Sample, at time.Time) {
 			m.accumulators[l] = &accumulator{}
 		}
 		c.Routes = routes
+		c.Parent = parent
 		m.accumulators[l].add(c, s.Running, at, l.hangAfter)
 	}
 }
@@ -117,7 +119,7 @@ func (m *Meter) Record(s Sample, at time.Time) {
 // Readings is what all sources have reported of one cluster.
 type Readings map[Node][]Source
 
-// Source is the reading of one Envoy process. A node has two during a hot restart.
+// Source is the reading of one Envoy process. A node can have several, if they share its id.
 type Source struct {
 	Reading
 	Fresh bool // There are two samples in a row, and the next sample is not overdue.

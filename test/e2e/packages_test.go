@@ -31,6 +31,8 @@ func TestIntegrationThePackagesRunTheDemo(t *testing.T) {
 	shell(t, "../..", "scripts/dist "+s.dir+" linux/"+runtime.GOARCH)
 	shell(t, s.dir, "sha256sum --check SHA256SUMS; mkdir archive; tar -C archive --strip-components 1 -xf *.tar.gz --no-same-owner; dpkg-deb --fsys-tarfile *.deb | tar -x --no-same-owner")
 	assert.Contains(t, s.read("usr/lib/systemd/system/controlplane.service"), "ExecStart=/usr/bin/controlplane serve")
+	assert.Contains(t, s.read("usr/lib/systemd/system/controlplane-envoy.service"), "ExecStart=/usr/bin/controlplane envoy")
+	assert.FileExists(t, filepath.Join(s.dir, "etc/controlplane/envoy-environment"))
 	shell(t, s.dir, "bash -c '. usr/share/bash-completion/completions/controlplane; complete -p controlplane'")
 	for i, program := range []string{"archive/controlplane", "usr/bin/controlplane"} {
 		offset := 200 + 3*i

@@ -103,6 +103,8 @@ func TestAStoppedProxyFinishesItsRequestsAndOnlyThenLeavesTheRoster(t *testing.T
 	s.ok(switchTo("green"))
 
 	a.signal(syscall.SIGTERM)
+	a.awaitOutput(t, "stopping")
+	a.signal(syscall.SIGTERM) // As from a parent that also signals the process group.
 	s.awaitRefusing("main")
 	assert.Contains(t, s.run(5, "drain book --timeout 3s"), "the proxy a has requests or streams open: 1")
 	assert.Equal(t, "done", finish())
@@ -127,7 +129,11 @@ func TestTheWaitForOpenRequestsEnds(t *testing.T) {
 	require.Equal(t, "blue", s.socket("ws://$main/", nil)())
 	patient.signal(syscall.SIGTERM)
 	patient.awaitOutput(t, "waiting for open requests")
-	assert.Zero(t, patient.stop(t), "a second signal")
+	eventually(t, "a second signal ends the wait", func() bool {
+		patient.signal(syscall.SIGTERM)
+		return strings.Contains(patient.output(), "is cut off")
+	})
+	assert.Zero(t, patient.wait(t))
 	assert.Empty(t, s.roster())
 }
 

@@ -72,10 +72,17 @@ rollouts)
   ;;
 discovery) config 'registry: shop-green' && installation ;;
 adopting) cp shown.yaml controlplane.yaml && backends ;;
+proxies)
+  program bin/envoy 'exec "$ENVOY_BIN" --concurrency 1 "$@" 2>> envoy.log'
+  mount -t tmpfs none /dev/shm
+  controlplane serve --config controlplane.yaml &
+  ;;
 routes) cp shown.yaml controlplane.yaml ;;
 nginx) cp "$EXAMPLES"/*.yaml . ;;
 replicas) "$ETCD" --data-dir etcd 2> etcd.log & ;;
 esac
+
+listed() { until controlplane nodes 2> /dev/null | grep -q "^$1 .* yes  *yes"; do sleep 0.1; done; }
 
 before() {
   case $PAGE:$1 in
@@ -83,6 +90,8 @@ before() {
   releases:*web,api*) more_services && kill "$blue" ;;
   operations:*restore*) kill "$server" && wait "$server" && rm log ;;
   operations:*standby*) controlplane token list ;;
+  proxies:*retire*) listed edge-1 && listed edge-2 ;;
+  proxies:*epoch\ 1*) listed edge-3 ;;
   replicas:*restore*) controlplane backup state.backup ;;
   discovery:*8081*) controlplane await serving 10.0.0.5:8080 ;;
   esac
