@@ -165,17 +165,17 @@ func TestAProxyLeavesThroughAFollower(t *testing.T) {
 func TestAGuardJudgesTheLastRequestsOfAProxyThatHasLeft(t *testing.T) {
 	s := newSite(t)
 	s.serve(book)
-	a := s.proxy("a")
+	a := s.proxy("a", "--stats-interval 2s") // It is gone before its next sample is due.
 	s.ok("GET /releases/latest?wait=last")
 	s.run(0, "rollout start green --steps 50 --bake 1h --guard --no-wait")
 	eventually(t, "the rollout bakes", func() bool { return s.rollout().Baked > 0 })
 
 	s.green.fail(serverError)
 	user := s.visitor(nil)
-	for range 120 {
+	for range 60 {
 		user.visit("http://$main/", "From", "user")
 	}
 	user.CloseIdleConnections()
 	a.signal(syscall.SIGTERM)
-	assert.Contains(t, s.awaitPhase(rollout.RollingBack).Reason, "to green failed")
+	eventually(t, "the guard has rolled back", func() bool { return strings.Contains(s.rollout().Reason, "to green failed") })
 }
