@@ -47,6 +47,7 @@ With --etcd, this is one of any number of replicas, each of which takes every ca
 	flags.StringVar(&o.Certs, "certs", "", "the `DIR` that the config's relative paths start from (default: that of --config)")
 	flags.IntVar(&o.Retention, "retention", control.DefaultRetention, "how many releases the history keeps")
 	flags.StringVar(&o.HTTP, "http", "127.0.0.1:19000", "the API's `ADDR`")
+	flags.StringVar(&o.PublicURL, "public-url", "", "the `URL` at which people reach the dashboard, for links in notifications (default: that of --http)")
 	flags.StringVar(&o.HTTPTLS.Cert, "http-cert", "", "serve the API over TLS with this certificate `FILE`")
 	flags.StringVar(&o.HTTPTLS.Key, "http-key", "", "its key `FILE`")
 	flags.StringVar(&o.XDS, "xds", defaultXDS, "the `ADDR` that proxies connect to")

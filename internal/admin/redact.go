@@ -84,6 +84,12 @@ func hideInConfig(config *spec.Config) *spec.Config {
 	for name, service := range config.Services {
 		hidden.Services[name] = hideInItem(service)
 	}
+	hidden.Notify = slices.Clone(config.Notify)
+	for i, receiver := range hidden.Notify {
+		if receiver.URL != "" {
+			hidden.Notify[i].URL = spec.Hidden
+		}
+	}
 	return &hidden
 }
 

@@ -52,6 +52,9 @@ func leaderRoutes() []route[*Leader] {
 
 		post("/acme/retry", api.Admin, (*Leader).retryCertificates, "Order each certificate whose last order failed again, now"),
 
+		get("/notify", api.Reader, (*Leader).listReceivers, "Read how each receiver of notifications stands"),
+		post("/notify/test", api.Admin, (*Leader).testReceivers, "Send a test message to the receivers"),
+
 		post("/freeze", api.Admin, (*Leader).freeze, "Refuse releases"),
 		post("/unfreeze", api.Admin, (*Leader).unfreeze, "Allow releases again"),
 

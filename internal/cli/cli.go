@@ -46,7 +46,7 @@ changed, 4 rejected or failed, 5 timed out, superseded or unknown.`,
 	root.AddCommand(endpointsCommand(), registerCommand(), awaitCommand())
 	root.AddCommand(initCommand(), diffCommand(), routeCommand(), applyCommand(), exportCommand(), schemaCommand())
 	root.AddCommand(freezeCommand(), unfreezeCommand(), backupCommand(), doctorCommand(), replicasCommand(), tokenCommand())
-	root.AddCommand(acmeCommand())
+	root.AddCommand(acmeCommand(), notifyCommand())
 	root.AddCommand(versionCommand(version))
 	root.AddCommand(local...)
 

@@ -32,7 +32,7 @@ func (a *announcer) published(before *head.Head, c *change) {
 		a.log.Info("release published",
 			"version", d.Version, "kind", d.Kind, "service", strings.Join(d.MovedServices(), ","), "backend", d.Backend, "actor", d.Actor, "reason", d.Reason)
 	}
-	if c.setsFreeze {
+	if c.freezeActor != "" {
 		a.events.send(api.Event{Name: "freeze", Data: api.FreezeState{Freeze: c.next.Freeze}})
 	}
 	for _, r := range c.rollouts {

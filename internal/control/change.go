@@ -15,10 +15,10 @@ type change struct {
 	next  *head.Head
 	store storeMode
 
-	release    *draft            // Nil if the change uses no generation.
-	verdict    *release.Receipt  // The failed release that the change answers, if any.
-	rollouts   []rollout.Rollout // Those that differ from what is stored. See [change.setRollout].
-	setsFreeze bool
+	release     *draft            // Nil if the change uses no generation.
+	verdict     *release.Receipt  // The failed release that the change answers, if any.
+	rollouts    []rollout.Rollout // Those that differ from what is stored. See [change.setRollout].
+	freezeActor string            // Who sets or lifts the freeze, or "" if the change does neither.
 }
 
 // storeMode says what must be durable before a change is served.

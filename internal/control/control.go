@@ -1,7 +1,7 @@
 // Package control changes the desired state. A small writer (writer.go) owns the lock and the head.
 // Each kind of call, and each loop, is a type beside it that hands the writer a change.
 //
-// Lock order: writer.mu, then endpoints' lock for checkpoints or History.receipts, then the lock of the
+// Lock order: writer.mu, then endpoints' lock for checkpoints or History.receipts, then that of the outbox, then the lock of the
 // release.Tracker, the discovery.Catalog or the xds.Cache. No lock is held while a proxy or an
 // instance is asked anything, and the callbacks of an xDS stream take only the last three.
 package control
@@ -20,6 +20,7 @@ import (
 	"example.com/controlplane/internal/fleet"
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/notify"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/store"
@@ -42,6 +43,8 @@ type Options struct {
 	Replicated bool
 	// Network is the way to the proxies. Nil means the real one.
 	Network fleet.Network
+	// Notify needs its PublicURL, and may have a Transport. The controller sets the rest.
+	Notify notify.Options
 }
 
 // Controller holds the parts of a leading server, wired together. Each is safe for concurrent use.
@@ -66,6 +69,7 @@ type Controller struct {
 	Metrics      *Metrics
 
 	Evidence *Evidence
+	Notifier *notify.Notifier
 	// Source is what the xDS port serves from, and reports to.
 	Source *Source
 
@@ -153,13 +157,19 @@ func wire(o Options) (*Controller, error) {
 		return nil, fmt.Errorf("load the stored certificates: %w", err)
 	}
 
-	c.Evidence = &Evidence{history: db, tracker: tracker, announce: announce, log: o.Log}
+	c.Evidence = &Evidence{head: w.Head, history: db, tracker: tracker, announce: announce, log: o.Log}
 	c.Certificates = &Certificates{writer: w, dir: o.Certs, acme: acmeCertificates{issuer: c.Issuer}, log: o.Log}
 	c.Releases = &Releases{head: w.Head, history: db, evidence: c.Evidence, events: c.Events, drains: c.Fleet.Drains}
 	c.RolloutLog = &RolloutLog{head: w.Head, history: db, events: c.Events}
 	c.Status = &Status{head: w.Head, history: db, tracker: tracker, fleet: c.Fleet, releases: c.Releases, certificates: c.Certificates}
 	c.Source = &Source{cache: cache, tracker: tracker, history: db, fleetMetrics: c.Fleet.Metrics, metrics: c.Metrics}
 	c.Metrics.registry.MustRegister(gauges{head: w.Head, tracker: tracker, fleet: c.Fleet, certificates: c.Certificates})
+
+	if c.Notifier, err = notify.Open(c.notifyOptions(o)); err != nil {
+		c.stop()
+		return nil, fmt.Errorf("load the stored notifications: %w", err)
+	}
+	c.Metrics.registry.MustRegister(c.Notifier)
 
 	releaser := &releaser{writer: w, history: db, fleet: c.Fleet, releases: c.Releases, log: o.Log}
 	c.Configs = &Configs{
@@ -184,11 +194,21 @@ func wire(o Options) (*Controller, error) {
 		driver.run,
 		c.Certificates.watch,
 		c.Issuer.Run,
+		c.Notifier.Run,
 		func(ctx context.Context) { c.endpoints.publishChanges(ctx, w) },
 		c.endpoints.keepCheckpoints,
 	}
 	c.loops = append(c.loops, c.Fleet.Loops()...)
 	return c, nil
+}
+
+func (c *Controller) notifyOptions(o Options) notify.Options {
+	options := o.Notify
+	options.Head = c.Head
+	options.History = c.History
+	options.Certificates = c.Certificates.List
+	options.Log = o.Log
+	return options
 }
 
 func (c *Controller) discoveryOptions(o Options) discovery.Options {

@@ -6,12 +6,15 @@ import (
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/fleet"
+	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/notify"
 	"example.com/controlplane/internal/release"
 )
 
 // Evidence makes durable what the tracker has gathered: the receipts and the roster.
 type Evidence struct {
+	head     func() *head.Head
 	history  *history.History
 	tracker  *release.Tracker
 	announce *announcer
@@ -20,7 +23,8 @@ type Evidence struct {
 
 // Save stores all that is new, and only then announces it.
 func (e *Evidence) Save() error {
-	return e.history.SaveEvidence(e.tracker, func(receipts []release.Receipt) {
+	messagesOf := func(r release.Release) []history.Message { return notify.OfEvidence(e.history, e.head(), r) }
+	return e.history.SaveEvidence(e.tracker, messagesOf, func(receipts []release.Receipt) {
 		e.announce.saved(receipts, e.tracker)
 	})
 }

@@ -29,7 +29,7 @@ func (f *Freezer) set(caller api.Grant, freeze *api.Freeze) (api.FreezeState, er
 	err := f.writer.write(func(current *head.Head) (*change, error) {
 		next := current.Copy()
 		next.Freeze = freeze
-		return &change{next: next, setsFreeze: true}, nil
+		return &change{next: next, freezeActor: caller.Name}, nil
 	})
 	if err != nil {
 		return api.FreezeState{}, err

@@ -7,6 +7,7 @@ import (
 	"example.com/controlplane/internal/discovery"
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/history"
+	"example.com/controlplane/internal/notify"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/xds"
 )
@@ -61,12 +62,14 @@ func (w *writer) writeLocked(edit edit) error {
 	return err
 }
 
-// commit stores a change. It fails if another replica has stored a head since the current one.
+// commit stores a change with its notifications. It fails if another replica has stored a head since the current one.
 func (w *writer) commit(current *head.Head, c *change) (err error) {
 	if c.store == storeNothing {
 		return nil
 	}
-	c.next.Revision, err = w.history.Commit(c.toCommit(current))
+	commit := c.toCommit(current)
+	commit.Messages = notify.OfCommit(w.history, commit, c.freezeActor)
+	c.next.Revision, err = w.history.Commit(commit)
 	if c.store != storeRollouts {
 		c.next.Unstored = err != nil
 	}

@@ -25,7 +25,7 @@ type pool struct {
 	backendName string
 
 	listing listing
-	poller  *poller // Nil unless the backend is found by name.
+	poller  *poller           // Nil unless the backend is found by name.
 	checks  map[string]*check // By address.
 	// verdicts holds the results of the proxies' checks, by address: "" for a ready instance, or why it is not ready.
 	verdicts    map[string]string

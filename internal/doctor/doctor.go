@@ -49,6 +49,10 @@ func Check(ctx context.Context, controller *control.Controller, process Process)
 		)
 	}
 
+	if len(c.head.Config.Receivers()) > 0 {
+		areas = append(areas, area{"notify", c.receivers})
+	}
+
 	reports := make([][]api.Finding, len(areas))
 	var running sync.WaitGroup
 	for i, area := range areas {

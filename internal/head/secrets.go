@@ -8,14 +8,14 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// HasEverySecret is false after a restore, until the files that the config names are in place.
+// HasEverySecret is false after a restore, until the files that the proxies need are in place.
 func (h *Head) HasEverySecret() bool {
 	if h.Config == nil {
 		return false
 	}
 	missing := func(secret spec.Secret) bool {
 		_, ok := h.Secrets[secret.Files]
-		return !ok
+		return !ok && secret.IsForProxies()
 	}
 	return !slices.ContainsFunc(h.Config.Secrets(), missing)
 }

@@ -11,8 +11,8 @@ import (
 	"example.com/controlplane/internal/store"
 )
 
-// MaxRolloutsPerCommit is the most that fit into a [Commit] which holds nothing else.
-const MaxRolloutsPerCommit = store.MaxBatch / 2
+// MaxRolloutsPerCommit is the most that fit into a [Commit] which holds nothing else but its messages.
+const MaxRolloutsPerCommit = (store.MaxBatch - 1) / 2
 
 // Commit is one change of the state. All of it is stored, or none.
 type Commit struct {
@@ -22,6 +22,7 @@ type Commit struct {
 	Release  *NewRelease
 	Verdict  *release.Receipt // A release that has failed, together with what is done about it.
 	Rollouts []rollout.Rollout
+	Messages []Message // What receivers are told of all that.
 }
 
 // NewRelease is a release as it is first stored.
@@ -59,14 +60,14 @@ func (h *History) Commit(c Commit) (store.Revision, error) {
 	}
 
 	revision := c.Before.Revision
-	var err error
-	if c.After == nil {
-		err = h.put(batch)
-	} else {
+	err := h.writeWithMessages(batch, c.Messages, func(batch store.Batch) (err error) {
+		if c.After == nil {
+			return h.put(batch)
+		}
 		addHead(batch, c.Before, c.After)
 		revision, err = h.store.Commit(revision, batch)
-		err = h.countFailure(err)
-	}
+		return h.countFailure(err)
+	})
 	if err != nil {
 		return revision, &CommitError{err}
 	}

@@ -23,7 +23,8 @@ func addReceipt(batch store.Batch, receipt release.Receipt) {
 
 // SaveEvidence stores all that a tracker has not saved, and then calls saved with the releases among that.
 // The calls of saved come one at a time, in the order of the writes.
-func (h *History) SaveEvidence(tracker *release.Tracker, saved func([]release.Receipt)) error {
+// What messagesOf returns for a release is stored in the same write. It is called while the store has the earlier state.
+func (h *History) SaveEvidence(tracker *release.Tracker, messagesOf func(release.Release) []Message, saved func([]release.Receipt)) error {
 	h.receipts.Lock()
 	defer h.receipts.Unlock()
 
@@ -40,11 +41,14 @@ func (h *History) SaveEvidence(tracker *release.Tracker, saved func([]release.Re
 		return nil
 	}
 
-	for receipts := range slices.Chunk(unsaved.Receipts, (store.MaxBatch-len(batch))/writesPerReceipt) {
+	room := store.MaxBatch - len(batch) - 1 // One write is for the messages.
+	for receipts := range slices.Chunk(unsaved.Receipts, room/writesPerReceipt) {
+		var messages []Message
 		for _, receipt := range receipts {
 			addReceipt(batch, receipt)
+			messages = append(messages, messagesOf(receipt.Release)...)
 		}
-		if err := h.put(batch); err != nil {
+		if err := h.writeWithMessages(batch, messages, h.put); err != nil {
 			return err
 		}
 		batch = store.Batch{}

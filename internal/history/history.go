@@ -1,5 +1,5 @@
-// Package history keeps typed records in the store: the head, releases with their evidence, and
-// rollouts. It alone knows their keys, and it alone writes receipts.
+// Package history keeps typed records in the store: the head, releases with their evidence, rollouts,
+// and the messages for receivers. It alone knows their keys, and it alone writes receipts.
 package history
 
 import (
@@ -29,10 +29,16 @@ type History struct {
 
 	// receipts keeps an older state of a receipt from being written over a newer one.
 	receipts sync.Mutex
+	outbox   outboxKeeper
 }
 
 // New returns the history in a store.
-func New(db *store.Store) *History { return &History{store: db} }
+func New(db *store.Store) *History {
+	h := &History{store: db}
+	h.outbox.added = make(chan struct{}, 1)
+	h.outbox.current.Store(&Outbox{records: map[string]QueueRecord{}})
+	return h
+}
 
 // LeaseErr says why another replica may have taken over the store, or returns nil.
 func (h *History) LeaseErr() error { return h.store.LeaseErr() }

@@ -74,6 +74,8 @@ func (f *fixture) versions(service string, before uint64, limit int) (versions [
 	return versions, more
 }
 
+func noMessages(release.Release) []Message { return nil }
+
 func TestAVerdictIsNeverOverwrittenByEarlierEvidence(t *testing.T) {
 	f := newFixture(t)
 	tracker := release.NewTracker(nil, nil)
@@ -102,7 +104,7 @@ func TestAVerdictIsNeverOverwrittenByEarlierEvidence(t *testing.T) {
 		}
 		return nil
 	})
-	require.NoError(t, f.SaveEvidence(tracker, func([]release.Receipt) {}))
+	require.NoError(t, f.SaveEvidence(tracker, noMessages, func([]release.Receipt) {}))
 	recovery.Wait()
 
 	stored, err := f.Release(1)
@@ -121,10 +123,10 @@ func TestEvidenceOfManyReleasesIsSavedAndResumed(t *testing.T) {
 	}
 
 	f.memory.OnWrite(func([]string) error { return errors.New("the disk is full") })
-	require.Error(t, f.SaveEvidence(tracker, func([]release.Receipt) { t.Error("nothing was saved") }))
+	require.Error(t, f.SaveEvidence(tracker, noMessages, func([]release.Receipt) { t.Error("nothing was saved") }))
 	assert.EqualValues(t, 1, f.FailedWrites())
 	f.memory.OnWrite(nil)
-	require.NoError(t, f.SaveEvidence(tracker, func(saved []release.Receipt) { assert.Len(t, saved, store.MaxBatch) }))
+	require.NoError(t, f.SaveEvidence(tracker, noMessages, func(saved []release.Receipt) { assert.Len(t, saved, store.MaxBatch) }))
 
 	open, err := f.OpenReceipts()
 	require.NoError(t, err)

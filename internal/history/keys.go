@@ -23,6 +23,13 @@ const (
 	acmeHostPrefix    = store.LocalPrefix + "acme/host/"    // By host: ACMEHost.
 	acmeAccountPrefix = store.LocalPrefix + "acme/account/" // By a digest of the CA's directory: a PEM key.
 
+	// A backup has no messages, so a restore sends no old news.
+	outboxPrefix    = store.LocalPrefix + "notify/outbox/"  // By a running number: []Message, those of one commit.
+	queueRecordsKey = store.LocalPrefix + "notify/queues"   // A QueueRecord for each queue.
+	troublesKey     = store.LocalPrefix + "notify/troubles" // See [History.Troubles].
+
+	receiverURLsPrefix = store.LocalPrefix + "notify/urls/" // By generation: the spec.HiddenURLs of its Origin.
+
 	// Each of these prefixes is followed by a generation.
 	releasePrefix = "release/" // release.Release
 	rowsPrefix    = "rows/"    // release.Rows

@@ -8,7 +8,7 @@ import (
 )
 
 // prefixesOfRelease are those under which a release has its generation as the key.
-var prefixesOfRelease = []string{releasePrefix, rowsPrefix, planPrefix, originPrefix, drainPrefix}
+var prefixesOfRelease = []string{releasePrefix, rowsPrefix, planPrefix, originPrefix, drainPrefix, receiverURLsPrefix}
 
 // Prune deletes the oldest releases and rollouts beyond the retention. It keeps the open rollouts,
 // the releases that the current head came from, and the releases for which isOpen is true.

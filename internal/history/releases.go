@@ -53,7 +53,7 @@ func addNewRelease(batch store.Batch, r NewRelease) {
 	}
 	addReceipt(batch, r.Receipt)
 	batch[idPrefix+r.Release.ID] = generation
-	batch[key(originPrefix, generation)] = r.Origin
+	addOrigin(batch, generation, r.Origin)
 }
 
 // Release returns a release as it is stored, with its drain and the state of its rollback.
@@ -138,13 +138,6 @@ func (h *History) Rows(generation uint64) (release.Rows, error) {
 	var rows release.Rows
 	err := h.getIfPresent(key(rowsPrefix, generation), &rows)
 	return rows, err
-}
-
-// Origin returns what a release changed. That never changes once it is stored.
-func (h *History) Origin(generation uint64) (Origin, error) {
-	var origin Origin
-	err := h.store.Get(key(originPrefix, generation), &origin)
-	return origin, err
 }
 
 // Request returns what an idempotency key was used for.

@@ -20,6 +20,7 @@ import (
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/certs"
 	"example.com/controlplane/internal/control"
+	"example.com/controlplane/internal/notify"
 	"example.com/controlplane/internal/replica"
 	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/store"
@@ -44,6 +45,7 @@ type Options struct {
 	Lease     time.Duration
 
 	HTTP         string
+	PublicURL    string
 	XDS          string
 	HTTPTLS      spec.Files
 	XDSTLS       spec.Files
@@ -67,6 +69,10 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 
+	publicURL, err := o.publicURL()
+	if err != nil {
+		return err
+	}
 	apiTLS, err := certs.Server(o.HTTPTLS, "")
 	if err != nil {
 		return api.BadRequest.Errorf("--http-cert and --http-key: %v", err)
@@ -95,7 +101,13 @@ func Run(ctx context.Context, o Options) error {
 		Keyring: keyring,
 		Config:  o.Config,
 		Prune:   o.Prune,
-		Control: control.Options{Log: o.Log, Certs: certs.Dir(o.Certs), Retention: o.Retention, Discovery: o.sources()},
+		Control: control.Options{
+			Log:       o.Log,
+			Certs:     certs.Dir(o.Certs),
+			Retention: o.Retention,
+			Discovery: o.sources(),
+			Notify:    notify.Options{PublicURL: publicURL},
+		},
 		API: func(controller *control.Controller) http.Handler {
 			return admin.NewLeader(apiOptions, controller)
 		},

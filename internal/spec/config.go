@@ -14,6 +14,7 @@ import (
 type Config struct {
 	Edition        int                `json:"edition,omitempty" minimum:"2" maximum:"2" doc:"Selects a set of defaults. Without it, the original ones apply."`
 	ACME           *ACME              `json:"acme,omitempty" doc:"The CA that issues the certificates with acme: true."`
+	Notify         []Receiver         `json:"notify,omitempty" doc:"Who is told of releases, rollouts, freezes and certificates in trouble."`
 	Listeners      []Listener         `json:"listeners" doc:"Where the proxies accept traffic."`
 	Proxies        Proxies            `json:"proxies,omitzero" doc:"How to reach the proxies for evidence, and how many must answer."`
 	Services       map[string]Service `json:"services" doc:"What can be switched, by name."`

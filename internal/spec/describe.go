@@ -12,6 +12,7 @@ func (d Delta) Describe() []string {
 	services := describeEdits("service", d.Services, Service.summary, describeService)
 
 	var settings []string
+	d = d.ReplaceReceiverURLs(HiddenURLs{}.Hide)
 	if edit := d.Settings[settingsKey]; edit.Before != nil && edit.After != nil {
 		settings = fieldChanges("", toRaw(edit.Before), toRaw(edit.After))
 	}

@@ -14,6 +14,7 @@ const maxItemsDescribed = 40
 // spelledOut are the keys whose changes are told value by value, also when a whole section comes or goes.
 var spelledOut = []string{
 	"envoy", "match", "request_headers", "response_headers", "rewrite", "redirect", "respond", "cors", "rate_limit", "basic_auth", "forward_auth",
+	"notify",
 }
 
 // fieldChanges compares two JSON values, of which nil is a missing one. It quotes values, secrets too.

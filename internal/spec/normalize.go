@@ -29,6 +29,9 @@ func (c *Config) normalize() {
 	if c.ACME != nil {
 		c.ACME.normalize()
 	}
+	for i := range c.Notify {
+		c.Notify[i].normalize(Names(c.Services))
+	}
 	c.DefaultService = Spell(c.DefaultService, Names(c.Services))
 	c.Proxies.Min = cmp.Or(c.Proxies.Min, 1)
 	c.Proxies.LostAfter = cmp.Or(c.Proxies.LostAfter, Duration(5*time.Minute))

@@ -6,7 +6,7 @@ type FileKind string
 // PageFile is the body of a reply.
 const PageFile FileKind = "page"
 
-// PlainFile is a file on the server that a policy names. It is read, stored and renewed as certificates are.
+// PlainFile is a file on the server that a policy or a receiver names. It is read, stored and renewed as certificates are.
 type PlainFile struct {
 	Kind FileKind `json:"kind"`
 	Path string   `json:"path"`
@@ -27,6 +27,9 @@ var fileRules = map[FileKind]FileRules{
 	ErrorPageFile: {MaxSize: MaxPageSize, Check: checkErrorPage},
 	PageFile:      {MaxSize: MaxPageSize},
 	PasswordFile:  {MaxSize: maxPasswordFileSize, Check: cleanPasswords},
+
+	ReceiverURLFile:   {MaxSize: maxReceiverFileSize, Check: cleanReceiverURL},
+	SigningSecretFile: {MaxSize: maxReceiverFileSize, Check: cleanSigningSecrets},
 }
 
 // Rules returns the rules for files of the kind.

@@ -65,5 +65,5 @@ func (c *Config) Secrets() []Secret {
 	for field, policies := range c.allPolicies() {
 		secrets = append(secrets, policies.plainFiles(field)...)
 	}
-	return secrets
+	return append(secrets, c.receiverFiles()...)
 }

@@ -63,6 +63,7 @@ func (c *Config) Validate() Problems {
 		v.listener(item("listeners", i), l, c.Listeners[:i])
 	}
 	v.acme(c)
+	v.receivers(c)
 	v.proxies(c.Proxies)
 	for _, name := range Names(c.Services) {
 		v.service(name, c.Services[name], c.Listeners)

@@ -32,6 +32,7 @@ func TestEachRouteAdmitsOnlyItsRoles(t *testing.T) {
 		"GET /rollouts": read, "GET /rollouts/{rollout}": read, "GET /services/{name}/drain": read, "GET /services/{name}/traffic": read,
 		"POST /switch": release, "POST /rollback": release, "POST /rollouts": release, "POST /rollouts/{rollout}/pause": release,
 		"POST /rollouts/{rollout}/resume": release, "POST /rollouts/{rollout}/promote": release, "POST /rollouts/{rollout}/abort": release,
+		"GET /notify": read, "POST /notify/test": admin,
 		"PUT /config": admin, "DELETE /nodes/{id}": admin, "POST /nodes/{id}/retire": admin, "POST /nodes/adopt": admin, "POST /acme/retry": admin, "POST /freeze": admin, "POST /unfreeze": admin, "GET /backup": admin,
 		"GET /tokens": admin, "POST /tokens": admin, "DELETE /tokens/{name}": admin, "GET /debug/pprof/{profile}": admin,
 	}
