@@ -18,6 +18,7 @@ var pathVariable = regexp.MustCompile(`\{(\w+)\}`)
 // describeAPI returns the OpenAPI document.
 func describeAPI(operations []operation, version string) *huma.OpenAPI {
 	schemas := huma.NewMapRegistry(schemaPrefix, schemaName)
+	schemas.RegisterTypeAlias(reflect.TypeFor[spec.Guard](), reflect.TypeFor[spec.ServiceGuard]()) // They share a schema.
 	document := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{
@@ -40,7 +41,7 @@ func describeAPI(operations []operation, version string) *huma.OpenAPI {
 
 // schemaName keeps the config's Service, Certificate and Problem apart from the API's.
 func schemaName(t reflect.Type, hint string) string {
-	name := huma.DefaultSchemaNamer(t, hint)
+	name := api.SchemaName(t, hint)
 	if strings.Contains(t.String(), "spec.") && name != "Config" {
 		return "Config" + name
 	}

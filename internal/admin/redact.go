@@ -130,7 +130,7 @@ func hide(path []string, value any) any {
 }
 
 // sectionsWithSecrets are the keys of a listener or a service under which isSecret can be true.
-var sectionsWithSecrets = []string{"preview", "verify", "health", "envoy", "request_headers", "forward_auth", "match", "routes"}
+var sectionsWithSecrets = []string{"preview", "verify", "health", "envoy", "request_headers", "forward_auth", "match", "routes", "guard"}
 
 // isSecret reports whether a value is a secret, or a part of one.
 func isSecret(path []string, value any) bool {
@@ -147,6 +147,8 @@ func isSecret(path []string, value any) bool {
 		return (path[1] == "headers" || path[1] == "query") && len(path) > 2
 	case "forward_auth":
 		return path[1] == "url" // Its query or its path may hold a token.
+	case "guard":
+		return path[1] == "checks" && len(path) > 2 && (path[2] == "url" || path[2] == "prometheus")
 	case "preview":
 		return path[1] == "value"
 	case "verify", "health":

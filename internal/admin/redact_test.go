@@ -215,3 +215,29 @@ func TestTheURLOfACheckerIsHidden(t *testing.T) {
 		assert.Contains(t, a.sendAs(admin, call).body, "SECRET", call)
 	}
 }
+
+func TestTheURLsOfAGuardsChecksAreHidden_AndNoCallSetsACheck(t *testing.T) {
+	const keys = `    guard:
+      checks:
+        - {name: shown, prometheus: "http://user:SECRET1@127.0.0.1:1", query: up, min: 1}
+        - {name: other, url: "http://127.0.0.1:1/SECRET1"}
+`
+	a := startAPI(t)
+	a.applyShop()
+	admin := a.createToken(api.Admin)
+	reader := a.createToken(api.Reader)
+
+	for _, next := range []string{keys, strings.ReplaceAll(keys, "SECRET1", "SECRET2"), "    guard: {}\n", keys} {
+		diff := a.send("POST /config/diff", shopConfig+next, "Authorization", "Bearer "+reader)
+		require.Equal(t, http.StatusOK, diff.status, diff.body)
+		assert.NotContains(t, diff.body, "SECRET")
+		require.Equal(t, http.StatusOK, a.send("PUT /config", shopConfig+next, "Authorization", "Bearer "+admin).status)
+	}
+	assert.NotContains(t, a.sendAs(reader, "GET /releases").body, "SECRET")
+	assert.NotContains(t, a.sendAs(reader, "GET /config").body, "SECRET")
+	assert.Contains(t, a.sendAs(reader, "GET /config").body, "shown")
+
+	refused := a.send("POST /rollouts", `{"backend": "green", "guard": {"checks": [{"name": "mine"}]}}`, "Authorization", "Bearer "+admin)
+	assert.Equal(t, http.StatusBadRequest, refused.status)
+	assert.Contains(t, refused.body, "guard.checks")
+}

@@ -54,6 +54,9 @@ func (o *output) rollout(r rollout.Rollout) {
 	if r.Guard == nil {
 		return
 	}
+	for _, check := range r.Checks {
+		o.linef("  check %s, %s: %s", check.Name, check.Outcome, check.Detail)
+	}
 	if len(r.Together) > 0 {
 		o.linef(`  These are the figures of %s. "controlplane rollout status SERVICE" shows another's.`, r.Service)
 	}

@@ -27,6 +27,7 @@ type rolloutDriver struct {
 	history  *history.History
 	log      *slog.Logger
 
+	checks *checkRunner
 	memory map[string]rolloutMemory // By the id of an open rollout.
 }
 
@@ -69,6 +70,9 @@ func (s setDecision) after() []rollout.Rollout {
 }
 
 func (dr *rolloutDriver) run(ctx context.Context) {
+	dr.checks = &checkRunner{ctx: ctx, runs: map[checkKey]*checkRun{}}
+	defer dr.checks.running.Wait()
+
 	logError := loop.ErrorLogger(dr.log, "cannot advance a rollout")
 	loop.Every(ctx, rolloutInterval, func() { logError(dr.round()) })
 }
@@ -77,6 +81,7 @@ func (dr *rolloutDriver) run(ctx context.Context) {
 func (dr *rolloutDriver) round() error {
 	observed := dr.releaser.writer.Head()
 	dr.forgetEnded(observed)
+	dr.checks.forgetEnded(observed)
 	if len(observed.Rollouts) == 0 {
 		return nil
 	}

@@ -1,11 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"time"
 
 	"example.com/controlplane/internal/fleet"
 	"example.com/controlplane/internal/head"
-	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/rollout"
 )
@@ -14,7 +14,12 @@ import (
 func (dr *rolloutDriver) observe(h *head.Head, r rollout.Rollout, now time.Time) (rollout.Observation, fleet.RolloutSample) {
 	sample := dr.memory[r.ID].sample
 	o := rollout.Observation{Through: now}
-	o.Proof, o.Gap = proofOf(r, dr.history)
+	last, err := lastRelease(r, dr.history)
+	if err != nil {
+		o.Gap = err.Error()
+	} else {
+		o.Proof, o.Gap = proofOf(r, last)
+	}
 	if r.Phase == rollout.RollingBack {
 		return o, sample
 	}
@@ -24,17 +29,15 @@ func (dr *rolloutDriver) observe(h *head.Head, r rollout.Rollout, now time.Time)
 	}
 
 	o.NoWayBack = dr.fleet.Gate.WhyNoAutomaticRollback(h, r.Service)
+	o.Checks = dr.checks.results(h, r, o.Proof, cmp.Or(last.CreatedAt, r.CreatedAt))
 	o.Obstacle = dr.obstacleToNextStep(h, r)
 	sample = dr.fleet.Metrics.ObserveRollout(h, r, sample, now, &o)
 	return o, sample
 }
 
 // proofOf says how a rollout's newest release stands in the store, and what it lacks.
-func proofOf(r rollout.Rollout, db *history.History) (rollout.Proof, string) {
-	last, err := lastRelease(r, db)
+func proofOf(r rollout.Rollout, last release.Release) (rollout.Proof, string) {
 	switch {
-	case err != nil:
-		return rollout.Unproven, err.Error()
 	case last.Status.Succeeded():
 		return rollout.Proven, ""
 	case last.Status == release.Pending:

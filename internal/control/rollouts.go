@@ -30,6 +30,8 @@ type Rollouts struct {
 // Start publishes the first step of a rollout. Of several services, it returns the rollout of the first by name.
 func (ro *Rollouts) Start(ctx context.Context, caller api.Grant, p api.StartRollout) (rollout.Rollout, error) {
 	plan, _ := json.Marshal([]any{p.Steps, p.Bake, p.PauseAt, p.Waves, p.Guard}) // It holds only text and finite numbers.
+	queryProblem := tryQueries(ctx, ro.releaser.writer.Head(), caller, p)
+
 	var started []rollout.Rollout
 	first, err := ro.releaser.submit(ctx, request{
 		Options: api.Options{
@@ -47,7 +49,7 @@ func (ro *Rollouts) Start(ctx context.Context, caller api.Grant, p api.StartRoll
 			if started, err = ro.newSet(current, caller, p); err != nil {
 				return nil, err
 			}
-			return stepDraft(current, started), nil
+			return stepDraft(current, started), queryProblem
 		},
 	})
 	if err != nil {
@@ -138,7 +140,7 @@ func guardFor(config *spec.Config, service string, asked *spec.Guard) *spec.Guar
 	if asked == nil && own == nil {
 		return nil
 	}
-	guard := cmp.Or(asked, own).Or(config.GuardDefaults(service))
+	guard := cmp.Or(asked, new(spec.Guard)).Or(config.GuardDefaults(service))
 	guard.Watch = 0 // Only a plain switch is watched.
 	return &guard
 }
@@ -207,7 +209,7 @@ func addWatch(current *head.Head, d *draft, service string, metrics *fleet.Metri
 	plan := rollout.Plan{
 		Steps:    []int{100},
 		Bake:     guard.Watch,
-		Guard:    guard,
+		Guard:    &guard.Guard,
 		Deadline: cmp.Or(options.Deadline, spec.Duration(api.DefaultDeadline)),
 	}
 	watch := rollout.Rollout{Kind: rollout.Watch, Service: service, Backend: backend, Plan: plan, Actor: caller.Name, Note: options.Reason}

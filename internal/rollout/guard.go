@@ -58,6 +58,7 @@ type verdict struct {
 	sharedOutage   bool   // Both sides have just been over a limit.
 	summary        string // The metrics, in words.
 	whyNotPassed   string
+	awaitsCheck    string // Which of the guard's own checks must run again before the step can pass, or "".
 }
 
 // judge adds an observation's metrics to the step's. It judges the current wave as a whole, and then each group by itself.

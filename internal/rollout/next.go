@@ -22,6 +22,8 @@ type Observation struct {
 	Warming      bool                        // The measuring has only just begun.
 	UsualCut     float64                     // The share of the old backend's requests that were ever cut short.
 
+	Checks []CheckResult // The newest result of each of the guard's own checks.
+
 	Obstacle  string // Why the next step cannot be published now, or "".
 	NoWayBack string // Why a rollback would do harm now, or "".
 
@@ -61,7 +63,7 @@ func Next(r Rollout, o Observation, now time.Time) (Rollout, Action) {
 	}
 
 	r.countBakeTime(o, now)
-	v := r.judge(o)
+	v := r.judgeChecks(o, r.judge(o))
 
 	switch {
 	case v.failed:
@@ -129,6 +131,8 @@ func (r Rollout) proceed(o Observation, v verdict) (Rollout, Action) {
 		return r.Enter(Baking, "%s", v.summary), Wait
 	case !v.passed:
 		return r.Enter(Inconclusive, "%s", v.whyNotPassed), Wait
+	case v.awaitsCheck != "":
+		return r.Enter(Baking, "%s", v.awaitsCheck), Wait
 	case o.waitsFor != nil:
 		return r.Enter(o.waitsFor.Phase, "it has passed this step, and waits for %s: %s", o.waitsFor.Service, o.waitsFor.Reason), Wait
 	case !r.Stopped && slices.Contains(r.PauseAt, int(r.Weight)):
@@ -145,14 +149,18 @@ func (r Rollout) proceed(o Observation, v verdict) (Rollout, Action) {
 
 // watch ends on time, whatever it has seen, since nothing waits to be published.
 func (r Rollout) watch(o Observation, v verdict, now time.Time) Rollout {
+	isOver := r.Baked >= r.Bake && o.Proof == Proven && v.awaitsCheck == ""
+	isOverdue := now.Sub(r.CreatedAt) > time.Duration(r.Bake+r.Deadline)
 	switch {
 	case r.Promoted:
 		return r.Enter(Done, "the watch was ended early; %s", v.summary)
-	case r.Baked >= r.Bake && o.Proof == Proven && v.passed:
+	case isOver && v.passed:
 		return r.Enter(Done, "the watch is over; %s", v.summary)
-	case r.Baked >= r.Bake && o.Proof == Proven:
+	case isOver:
 		return r.Enter(Done, "the watch is over, and was inconclusive: %s", v.whyNotPassed)
-	case now.Sub(r.CreatedAt) > time.Duration(r.Bake+r.Deadline):
+	case isOverdue && r.Baked >= r.Bake && v.awaitsCheck != "":
+		return r.Enter(Done, "the watch is over, and was inconclusive: %s", v.awaitsCheck)
+	case isOverdue:
 		observed := time.Duration(r.Baked).Round(time.Second)
 		return r.Enter(Done, "the watch is over, and was inconclusive: only %s of %s were observed", observed, r.Bake)
 	case o.Proof != Proven:

@@ -33,6 +33,7 @@ type Rollout struct {
 	Canary    Side                `json:"canary" doc:"The backend's figures in this step."`
 	Live      Side                `json:"live" doc:"Those of the old backend, over the same time."`
 	Baselines map[string]Baseline `json:"baselines,omitempty" doc:"By proxy group: the old backend's 4xx in the last step that gave it enough requests."`
+	Checks    []CheckStatus       `json:"checks,omitempty" doc:"The guard's own checks, in this step."`
 	Paused    bool                `json:"paused,omitempty"`
 	Stopped   bool                `json:"stopped,omitempty" doc:"This step has had its pause_at."`
 	Promoted  bool                `json:"promoted,omitempty"`
@@ -91,7 +92,7 @@ func (r Rollout) SameTo(later Rollout) bool {
 	shown := func(r Rollout) [11]any {
 		return [...]any{r.ID, r.Phase, r.Reason, r.Traffic, len(r.Releases), r.Baked, r.Canary, r.Live, r.Paused, r.Stopped, r.Promoted}
 	}
-	return shown(r) == shown(later) && slices.Equal(r.Interventions, later.Interventions)
+	return shown(r) == shown(later) && slices.Equal(r.Interventions, later.Interventions) && sameChecks(r.Checks, later.Checks)
 }
 
 // Take returns the rollout at the start of a step, which has no release yet.
@@ -113,6 +114,7 @@ func (r *Rollout) clearProgress() {
 	r.Baked = 0
 	r.Canary = Side{}
 	r.Live = Side{}
+	r.Checks = nil
 }
 
 // Made returns the rollout with one more release: the one that publishes its current step or its rollback.

@@ -25,10 +25,11 @@ type Series struct {
 
 // Point covers the time since the previous point.
 type Point struct {
-	At     time.Time `json:"at"`
-	Weight uint32    `json:"weight"`
-	Canary Sample    `json:"canary"`
-	Live   Sample    `json:"live"`
+	At     time.Time              `json:"at"`
+	Weight uint32                 `json:"weight"`
+	Canary Sample                 `json:"canary"`
+	Live   Sample                 `json:"live"`
+	Checks map[string]CheckSample `json:"checks,omitempty" doc:"By name: the newest result of each of the guard's own checks."`
 }
 
 // Sample is what one side served. With no requests, its rates are unknown.
@@ -36,6 +37,23 @@ type Sample struct {
 	Requests int64         `json:"requests"`
 	Errors   int64         `json:"errors"`
 	P99      spec.Duration `json:"p99" doc:"The top of the histogram's bucket; of points that were merged, the highest."`
+}
+
+// CheckSample is the result of a check.
+type CheckSample struct {
+	Outcome Outcome  `json:"outcome" enum:"passed,failed,unknown"`
+	Value   *float64 `json:"value"`
+}
+
+func checkSamplesOf(results []CheckResult) map[string]CheckSample {
+	if len(results) == 0 {
+		return nil
+	}
+	samples := map[string]CheckSample{}
+	for _, result := range results {
+		samples[result.Name] = CheckSample{Outcome: result.Outcome, Value: result.Value}
+	}
+	return samples
 }
 
 func sampleOf(m spec.Metrics) Sample {
@@ -59,7 +77,9 @@ func (s Series) Add(now time.Time, weight uint32, o Observation) (_ Series, bega
 
 	s.canary.Add(o.Canary, 1)
 	s.live.Add(o.Live, 1)
-	s.Points[len(s.Points)-1] = Point{At: now.UTC(), Weight: weight, Canary: sampleOf(s.canary), Live: sampleOf(s.live)}
+	s.Points[len(s.Points)-1] = Point{
+		At: now.UTC(), Weight: weight, Canary: sampleOf(s.canary), Live: sampleOf(s.live), Checks: checkSamplesOf(o.Checks),
+	}
 	return s, began
 }
 

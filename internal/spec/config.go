@@ -83,7 +83,7 @@ type Service struct {
 	MinCapacity      *uint32            `json:"min_capacity,omitempty" maximum:"100" doc:"The ready instances that a target needs, in percent of the live side's. Default: 50."`
 	Preview          *Preview           `json:"preview,omitempty"`
 	Sticky           *Sticky            `json:"sticky,omitempty"`
-	Guard            *Guard             `json:"guard,omitempty"`
+	Guard            *ServiceGuard      `json:"guard,omitempty"`
 	Approvers        []string           `json:"approvers,omitempty" doc:"The tokens that may resume or promote its rollouts, switch it, or start a rollout with no pause."`
 	UpstreamTLS      *UpstreamTLS       `json:"upstream_tls,omitempty"`
 	Verify           *Verify            `json:"verify,omitempty"`

@@ -235,6 +235,15 @@ func (d *decoder) decodeScalar(node *yaml.Node, into reflect.Value, field string
 		return
 	}
 
+	if into.Type() == reflect.TypeFor[Threshold]() {
+		threshold, err := parseThreshold(text)
+		into.SetFloat(float64(threshold))
+		if err != nil {
+			d.failf(node, field, "%v", err)
+		}
+		return
+	}
+
 	switch into.Kind() {
 	case reflect.String:
 		into.SetString(text)

@@ -30,13 +30,13 @@ var DefaultGuard = Guard{
 // those of the service's guard, or else those that an empty guard would get in this config.
 func (c *Config) GuardDefaults(service string) Guard {
 	if own := c.Services[service].Guard; own != nil {
-		return *own
+		return own.Guard
 	}
 
-	guard := DefaultGuard
+	guard := ServiceGuard{Guard: DefaultGuard}
 	example := Config{Edition: c.Edition, Services: map[string]Service{service: {Guard: &guard}}}
 	example.fillEditionDefaults()
-	return guard
+	return guard.Guard
 }
 
 // Or takes each key that the guard leaves out from another guard.

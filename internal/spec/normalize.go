@@ -71,7 +71,7 @@ func (s *Service) normalize(name string, listeners []string) {
 		s.Sticky.normalize()
 	}
 	if s.Guard != nil {
-		*s.Guard = s.Guard.Or(DefaultGuard)
+		s.Guard.normalize()
 	}
 	if s.UpstreamTLS != nil {
 		s.UpstreamTLS.SNI = strings.ToLower(s.UpstreamTLS.SNI)

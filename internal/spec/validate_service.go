@@ -50,6 +50,7 @@ func (v *validator) service(name string, s Service, listeners []Listener) {
 		if key, why := s.Guard.Fault(); key != "" {
 			v.Addf(field+".guard."+key, "%s", why)
 		}
+		v.checks(field+".guard.checks", s.Guard.Checks)
 	}
 	for i, token := range s.Approvers {
 		v.name(item(field+".approvers", i), token)
