@@ -26,11 +26,19 @@ func demoCommand() *cobra.Command {
 		o.Out = cmd.OutOrStdout()
 		return demo.Run(cmd.Context(), o)
 	}
-	cmd.AddCommand(&cobra.Command{
+	cmd.AddCommand(demoBackendCommand())
+	return cmd
+}
+
+func demoBackendCommand() *cobra.Command {
+	cmd := &cobra.Command{
 		Use:   "backend NAME ADDR",
 		Short: "Run one backend, which answers every request with its name",
 		Args:  cobra.ExactArgs(2),
-		RunE:  func(cmd *cobra.Command, args []string) error { return demo.Backend(cmd.Context(), args[0], args[1]) },
-	})
+	}
+	revision := cmd.Flags().String("revision", "", "report this `BUILD` in the header X-Revision")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return demo.Backend(cmd.Context(), args[0], *revision, args[1])
+	}
 	return cmd
 }

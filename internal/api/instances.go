@@ -3,6 +3,7 @@ package api
 import (
 	"time"
 
+	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
 )
 
@@ -84,4 +85,7 @@ type Backend struct {
 	Instances  int        `json:"instances"`
 	Stale      string     `json:"stale,omitempty" doc:"Why its endpoints are not its source's current answer."`
 	StaleSince *time.Time `json:"stale_since,omitempty"`
+
+	Build         *release.Build `json:"build,omitempty" doc:"With verify.revision_header."`
+	LiveRevisions []string       `json:"live_revisions,omitempty" doc:"What its instances reported while users last reached it."`
 }

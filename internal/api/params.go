@@ -56,7 +56,8 @@ type Target struct {
 
 // Switch is the parameters of POST /switch.
 type Switch struct {
-	Backend string `json:"backend" doc:"The backend that gets the traffic."`
+	Backend  string  `json:"backend" doc:"The backend that gets the traffic."`
+	Revision *string `json:"revision,omitempty" doc:"Refuse unless each ready instance of the backend reports this build. Force does not override it."`
 	Target
 	Options
 }

@@ -52,6 +52,8 @@ const (
 	CannotRollBack   Code = "cannot_roll_back"
 	NotReady         Code = "target_not_ready"
 	LowCapacity      Code = "target_low_capacity"
+	WrongRevision    Code = "wrong_revision"
+	BuildChanged     Code = "build_changed"
 	KeyReused        Code = "idempotency_key_reused"
 	RolloutUnderway  Code = "rollout_underway"
 	RolloutOver      Code = "rollout_over"
@@ -85,7 +87,8 @@ func (c Code) Status() int {
 		return http.StatusNotFound
 	case MethodNotAllowed:
 		return http.StatusMethodNotAllowed
-	case Conflict, NoConfig, Frozen, NeedsPrune, CannotRollBack, NotReady, LowCapacity, KeyReused, RolloutUnderway, RolloutOver:
+	case Conflict, NoConfig, Frozen, NeedsPrune, CannotRollBack, NotReady, LowCapacity, KeyReused, RolloutUnderway, RolloutOver,
+		WrongRevision, BuildChanged:
 		return http.StatusConflict
 	case Stale:
 		return http.StatusPreconditionFailed

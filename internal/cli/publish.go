@@ -20,7 +20,7 @@ func releaseFlags(cmd *cobra.Command, o *api.Options) {
 	flags.StringVar((*string)(&o.OnFailure), "on-failure", string(release.RollBack), "the `POLICY` after a failure: rollback or hold")
 	flags.StringVar(&o.IfGeneration, "if-generation", "", "refuse unless this `VERSION` is the newest")
 	flags.StringVar(&o.Reason, "reason", "", "`TEXT` to keep in the history")
-	flags.BoolVar(&o.Force, "force", false, "go ahead although the target is not ready or is short of capacity; a freeze still refuses")
+	flags.BoolVar(&o.Force, "force", false, "go ahead although the target is not ready, is short of capacity or, in a rollback, was redeployed; a freeze still refuses")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "show the change, and make none")
 	flags.StringVar(&o.IdempotencyKey, "idempotency-key", "",
 		"a `KEY` under which a rerun follows what the first run made (default: a random one)")

@@ -23,6 +23,9 @@ func (o *output) receipt(r release.Release) {
 			o.linef("  trial: %s", trial)
 		}
 	}
+	for _, build := range r.Builds {
+		o.linef("  build: %s", build.Before(r.CreatedAt))
+	}
 	switch {
 	case r.Status == release.DryRun:
 		o.linef("Nothing was published.")

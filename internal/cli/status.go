@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/spec"
 )
 
 func statusCommand() *cobra.Command {
@@ -53,6 +55,7 @@ func (o *output) status(status api.Status) {
 		}
 		o.staleness(service)
 	}
+	o.builds(status.Services)
 	if len(status.Certificates) > 0 {
 		table(o, "CERTIFICATE EXPIRES PROBLEM", status.Certificates, func(c api.Certificate) []string {
 			return []string{c.File, expiry(c.Expires), c.Problem}
@@ -85,6 +88,24 @@ func serviceRow(service api.Service) []string {
 		}
 	}
 	return []string{service.Name, side(service.Live), side(service.Idle), service.MovedIn, rollback}
+}
+
+// builds shows what each backend runs, for the services that have a revision header.
+func (o *output) builds(services []api.Service) {
+	var backends []api.Backend
+	for _, service := range services {
+		for _, name := range spec.Names(service.Backends) {
+			if backend := service.Backends[name]; backend.Build != nil {
+				backends = append(backends, backend)
+			}
+		}
+	}
+	if len(backends) == 0 {
+		return
+	}
+	table(o, "SERVICE BACKEND WHEN_LIVE AGE BUILD", backends, func(b api.Backend) []string {
+		return []string{b.Build.Service, b.Build.Backend, release.ListRevisions(b.LiveRevisions), b.Build.Age(time.Now()), b.Build.String()}
+	})
 }
 
 func expiry(at *time.Time) string {

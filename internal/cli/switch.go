@@ -16,11 +16,12 @@ func switchCommand() *cobra.Command {
 		Example: "  controlplane switch green\n  controlplane switch web,api green\n  controlplane switch shop green --if-live blue --reason 'build 412'",
 	}
 	ifLive := ifLiveFlag(cmd)
+	revision := revisionFlag(cmd)
 
 	return publishing(cmd, func(s session, options api.Options) (release.Release, error) {
 		service, backend := s.serviceAndBackend()
 		target := api.Target{Service: service, IfLive: *ifLive}
-		return s.client.Switch(s.ctx, api.Switch{Backend: backend, Target: target, Options: options})
+		return s.client.Switch(s.ctx, api.Switch{Backend: backend, Revision: revision(), Target: target, Options: options})
 	})
 }
 
@@ -44,6 +45,17 @@ func rollbackCommand() *cobra.Command {
 
 func ifLiveFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().String("if-live", "", "refuse unless this `BACKEND` is live")
+}
+
+// revisionFlag returns a function that gives nil if the flag is absent. An empty value, as of a variable that CI did not set, is kept.
+func revisionFlag(cmd *cobra.Command) func() *string {
+	revision := cmd.Flags().String("revision", "", "refuse unless each ready instance reports this `BUILD`; --force does not override it")
+	return func() *string {
+		if !cmd.Flags().Changed("revision") {
+			return nil
+		}
+		return revision
+	}
 }
 
 func liveCommand() *cobra.Command {

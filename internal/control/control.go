@@ -192,6 +192,7 @@ func wire(o Options) (*Controller, error) {
 	c.loops = []func(context.Context){
 		settler.run,
 		driver.run,
+		releaser.followLiveBuilds,
 		c.Certificates.watch,
 		c.Issuer.Run,
 		c.Notifier.Run,

@@ -121,7 +121,7 @@ func (r *releaser) awaitNewEndpoints(ctx context.Context, earlier *head.Head, si
 	loop.Sleep(ctx, api.WorkerMargin)
 }
 
-// lookUpWaysBack looks up the backends that an automatic rollback of some services would return to.
+// lookUpWaysBack looks up the backends that an automatic rollback of some services would return to, and reads their builds.
 // It returns the warnings for that rollback.
 func (r *releaser) lookUpWaysBack(services []string) (warnings []string) {
 	current := r.writer.Head()
@@ -138,5 +138,5 @@ func (r *releaser) lookUpWaysBack(services []string) (warnings []string) {
 			warnings = append(warnings, describeDoubt(target, cause))
 		}
 	}
-	return warnings
+	return append(warnings, r.readWaysBack(sides)...)
 }

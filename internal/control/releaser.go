@@ -132,10 +132,15 @@ func (r *releaser) admit(current *head.Head, req request, d *draft) error {
 			d.Warnings = append(d.Warnings, stray.String()+", so its users may not get this release")
 		}
 	}
-	if req.trials == nil || req.Force {
+	if req.trials == nil {
 		return nil
 	}
-	return req.trials.check(current, d)
+	if !req.Force {
+		if err := req.trials.check(current, d); err != nil {
+			return err
+		}
+	}
+	return req.trials.checkBuilds(current, d, req)
 }
 
 // checkGate refuses a draft that would move traffic to a side that cannot take it. If forced, it only warns.
@@ -162,6 +167,7 @@ func (r *releaser) checkGate(current *head.Head, req request, d *draft) error {
 
 // toChange returns the change that stores a built draft, together with what that means for open rollouts.
 func (r *releaser) toChange(d *draft) (*change, error) {
+	r.recordBuilds(r.writer.Head(), d)
 	c := &change{next: d.next, release: d}
 	if err := linkRollouts(c, r.history); err != nil {
 		return nil, err
@@ -179,7 +185,7 @@ func (r *releaser) resultOf(decided decision, req request) (release.Release, err
 	}
 	earlier, err := r.releases.upToDate(decided.earlier)
 	if decided.draft != nil {
-		earlier = asUnchanged(earlier, decided.draft.Moves)
+		earlier = asUnchanged(earlier, decided.draft.Release)
 	}
 	return earlier, err
 }

@@ -46,7 +46,7 @@ func (r *Releases) awaitOutcome(ctx context.Context, asked release.Release, wait
 		return result, err
 	}
 	if !asked.Changed {
-		result = asUnchanged(result, asked.Moves)
+		result = asUnchanged(result, asked)
 	}
 
 	if !hasReached(result, stage) {

@@ -22,6 +22,8 @@ type request struct {
 	intent string
 	// trials is nil for the server's own releases, which never wait for one.
 	trials *trials
+	// revision is the build that the target of a switch must have, or "".
+	revision string
 	// answered is for an apply: see [release.Plan.Answered].
 	answered []string
 	// draft returns the release that the request would make of a head.

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/fleet"
@@ -22,13 +23,13 @@ type Status struct {
 	certificates *Certificates
 }
 
-// checkedPerStatus is how many services, those that moved last, have their way back checked by a call for the status.
+// checkedPerStatus is how many services, those that moved last, have their way back and their builds checked by a call for the status.
 const checkedPerStatus = 10
 
 // Get returns the installation at a glance.
 func (s *Status) Get(ctx context.Context) (api.Status, error) {
 	h := s.head()
-	s.fleet.WayBack.Refresh(ctx, h, fleet.LastMoved(h, checkedPerStatus)...)
+	s.refresh(ctx, h, fleet.LastMoved(h, checkedPerStatus), fleet.LastMovedWithBuilds(h, checkedPerStatus))
 
 	h = s.head()
 	status := api.Status{
@@ -51,6 +52,14 @@ func (s *Status) Get(ctx context.Context) (api.Status, error) {
 	return status, err
 }
 
+// refresh checks the way back of some services, and the builds of some.
+func (s *Status) refresh(ctx context.Context, h *head.Head, waysBack, builds []string) {
+	var checking sync.WaitGroup
+	checking.Go(func() { s.fleet.Builds.Refresh(ctx, h, builds...) })
+	s.fleet.WayBack.Refresh(ctx, h, waysBack...)
+	checking.Wait()
+}
+
 // Services returns a page of the services.
 func (s *Status) Services(p api.Page) api.Services {
 	h := s.head()
@@ -66,7 +75,7 @@ func (s *Status) Service(ctx context.Context, p api.GetService) (api.Service, er
 		return api.Service{}, err
 	}
 	if !p.SkipCheck {
-		s.fleet.WayBack.Refresh(ctx, h, name)
+		s.refresh(ctx, h, []string{name}, []string{name})
 	}
 	return s.describe(h, name, s.fleetLag(h)), nil
 }

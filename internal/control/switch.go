@@ -23,10 +23,11 @@ type Traffic struct {
 // Switch sends all of a service's traffic to one backend.
 func (t *Traffic) Switch(ctx context.Context, caller api.Grant, p api.Switch) (release.Release, error) {
 	return t.releaser.submit(ctx, request{
-		Options: p.Options,
-		caller:  caller,
-		intent:  digest("switch", p.Service, p.Backend),
-		draft:   func(current *head.Head) (*draft, error) { return t.draftSwitch(current, caller, p) },
+		revision: valueOf(p.Revision),
+		Options:  p.Options,
+		caller:   caller,
+		intent:   withRevision(digest("switch", p.Service, p.Backend), p.Revision),
+		draft:    func(current *head.Head) (*draft, error) { return t.draftSwitch(current, caller, p) },
 	})
 }
 
@@ -44,6 +45,9 @@ func (t *Traffic) draftSwitch(current *head.Head, caller api.Grant, p api.Switch
 			return nil, err
 		}
 		if err := checkMaySwitch(current, caller, service, backend); err != nil {
+			return nil, err
+		}
+		if err := checkRevisionParam(current, service, p.Revision); err != nil {
 			return nil, err
 		}
 		if problem := checkNoRollout(current, service); problem != nil && !p.Force {

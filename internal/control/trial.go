@@ -29,6 +29,7 @@ type trials struct {
 	started time.Time
 	done    map[side][]fleet.Tried // Oldest first.
 	lookups lookups
+	gaps    buildGaps
 }
 
 type side struct{ service, backend string }
@@ -41,15 +42,22 @@ type trialsDue struct {
 
 func (trialsDue) Error() string { return "a backend must be tried first" }
 
-// writeAfterTrials runs an edit that answers a call, and the lookups and trials that it asks for.
+// writeAfterTrials runs an edit that answers a call, and the lookups, trials and builds that it asks for.
 func (r *releaser) writeAfterTrials(ctx context.Context, req request, edit func(*head.Head, request) (*change, error)) error {
-	req.trials = &trials{fleet: r.fleet, started: time.Now(), done: map[side][]fleet.Tried{}, lookups: lookups{}}
+	req.trials = &trials{fleet: r.fleet, started: time.Now(), done: map[side][]fleet.Tried{}, lookups: lookups{}, gaps: buildGaps{}}
 	var beforeLookups *head.Head
 	for {
 		err := r.writer.write(func(current *head.Head) (*change, error) { return edit(current, req) })
 		if due, isDue := errors.AsType[lookupsDue](err); isDue {
 			beforeLookups = r.writer.Head()
 			maps.Copy(req.trials.lookups, r.lookUp(ctx, due.sides, due.timeout))
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			continue
+		}
+		if due, isDue := errors.AsType[buildsDue](err); isDue {
+			readBuilds(ctx, r.fleet.Builds, due, req.trials.gaps)
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}

@@ -62,10 +62,11 @@ func needsNewProof(current *head.Head, d *draft, established release.Release) bo
 }
 
 // asUnchanged presents a release as the answer to a request that changed nothing.
-func asUnchanged(r release.Release, asked []release.Move) release.Release {
+func asUnchanged(r release.Release, asked release.Release) release.Release {
 	r.Changed = false
 	r.Changes = nil
 	r.Warnings = nil
-	r.SetMoves(asked...)
+	r.Builds = asked.Builds
+	r.SetMoves(asked.Moves...)
 	return r
 }

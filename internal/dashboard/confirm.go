@@ -28,7 +28,7 @@ type confirmation struct {
 	Back      string
 }
 
-var forceableCodes = []api.Code{api.NotReady, api.LowCapacity, api.RolloutUnderway}
+var forceableCodes = []api.Code{api.NotReady, api.LowCapacity, api.RolloutUnderway, api.BuildChanged}
 
 func (c *confirmation) refuse(err error) {
 	c.Refusal = err.Error()

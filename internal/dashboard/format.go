@@ -23,9 +23,11 @@ var functions = template.FuncMap{
 		}
 		return fmt.Sprintf("%d/%d", count, r.Counts.Due(step.Stage))
 	},
-	"list": func(items ...string) []string { return items },
-	"mod":  func(a, b int) int { return a % b },
-	"sub":  func(a, b int) int { return a - b },
+	"now":       time.Now,
+	"revisions": release.ListRevisions,
+	"list":      func(items ...string) []string { return items },
+	"mod":       func(a, b int) int { return a % b },
+	"sub":       func(a, b int) int { return a - b },
 }
 
 // badge is a state as a word and a sign, so that its colour only repeats them.

@@ -68,8 +68,8 @@ func Run(ctx context.Context, o Options) error {
 	defer os.RemoveAll(data)
 
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return Backend(running, "blue", o.address(bluePort)) })
-	group.Go(func() error { return Backend(running, "green", o.address(greenPort)) })
+	group.Go(func() error { return Backend(running, "blue", "", o.address(bluePort)) })
+	group.Go(func() error { return Backend(running, "green", "", o.address(greenPort)) })
 	group.Go(func() error { return server.Run(running, o.serverOptions(data)) })
 	group.Go(func() error { return o.runEnvoy(running, envoy) })
 	group.Go(func() error { return o.announce(running) })
@@ -142,10 +142,13 @@ func awaitFirstRelease(ctx context.Context, c *client.Client) error {
 	}
 }
 
-// Backend answers every request with its name, until ctx ends.
-func Backend(ctx context.Context, name, address string) error {
+// Backend answers every request with its name, until ctx ends. It reports a revision, if it has one, in X-Revision.
+func Backend(ctx context.Context, name, revision, address string) error {
 	backend := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain")
+		if revision != "" {
+			w.Header().Set("X-Revision", revision)
+		}
 		fmt.Fprintln(w, name)
 	})}
 	listener, err := net.Listen("tcp", address)

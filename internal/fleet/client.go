@@ -13,6 +13,7 @@ import (
 type client struct {
 	network Network
 	limiter limiter
+	answers buildAnswers
 }
 
 func newClient(network Network) *client { return &client{network: network} }
@@ -30,6 +31,7 @@ func (c *client) probe(ctx context.Context, service string, probe verify.Probe) 
 	if ctx.Err() != nil { // A reply that the caller has cut off says nothing of the instance.
 		reply = verify.Reply{Text: ctx.Err().Error()}
 	}
+	c.answers.add(service, probe, reply, sentAt)
 	return reply, sentAt
 }
 

@@ -34,6 +34,7 @@ type Fleet struct {
 	Metrics   *Metrics   // What does each backend serve?
 	Drains    *Drains    // May a backend be stopped?
 	WayBack   *WayBack   // Would a rollback work?
+	Builds    *Builds    // Which build does each backend run?
 
 	stopped     *stoppedProxies
 	hotRestarts *hotRestarts
@@ -44,7 +45,7 @@ func New(o Options) *Fleet {
 	client := newClient(o.Network)
 	strays := &Strays{head: o.Head, tracker: o.Tracker, client: client, log: o.Log, findings: map[strayKey]finding{}}
 	roster := &Roster{head: o.Head, tracker: o.Tracker, strays: strays, client: client}
-	gate := &Gate{catalog: o.Catalog}
+	gate := &Gate{catalog: o.Catalog, answers: &client.answers}
 	metrics := &Metrics{head: o.Head, roster: roster, client: client, meters: verify.NewMeters()}
 	wayBack := newWayBack(o.Head, roster, gate, client)
 	return &Fleet{
@@ -57,6 +58,7 @@ func New(o Options) *Fleet {
 		Metrics:   metrics,
 		Drains:    &Drains{head: o.Head, roster: roster, gate: gate, strays: strays, metrics: metrics, wayBack: wayBack, history: o.History},
 		WayBack:   wayBack,
+		Builds:    &Builds{head: o.Head, roster: roster, gate: gate, wayBack: wayBack, client: client},
 
 		stopped:     &stoppedProxies{head: o.Head, tracker: o.Tracker, client: client, log: o.Log},
 		hotRestarts: &hotRestarts{head: o.Head, tracker: o.Tracker, metrics: metrics, log: o.Log},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/discovery"
@@ -12,7 +13,10 @@ import (
 )
 
 // Gate says whether a backend has the ready instances to take traffic. It does no I/O.
-type Gate struct{ catalog *discovery.Catalog }
+type Gate struct {
+	catalog *discovery.Catalog
+	answers *buildAnswers
+}
 
 // Status returns how a backend's instances stand.
 func (g *Gate) Status(h *head.Head, service, backend string) discovery.Status {
@@ -42,6 +46,10 @@ func (g *Gate) Backends(h *head.Head, service string) map[string]api.Backend {
 		backend := api.Backend{Ready: status.Ready, Instances: status.Listed, Stale: status.Cause}
 		if !status.StaleSince.IsZero() {
 			backend.StaleSince = new(status.StaleSince.UTC())
+		}
+		if h.Config.Services[service].RevisionHeader() != "" {
+			backend.Build = new(g.Latest(h, service, name, time.Time{}).Build)
+			backend.LiveRevisions = h.LiveRevisions(service, name)
 		}
 		backends[name] = backend
 	}
@@ -110,7 +118,7 @@ func Causes(status discovery.Status) string {
 }
 
 // WhyNoAutomaticRollback says why an automatic rollback of a service's traffic would do harm, or returns "".
-// Such a rollback needs one ready instance, on a backend that has not failed.
+// Such a rollback needs one ready instance, on a backend that has not failed and was not redeployed.
 func (g *Gate) WhyNoAutomaticRollback(h *head.Head, service string) string {
 	state := h.State().Retreat(service)
 	if h.Traffic[service].PreviousBad {
@@ -124,7 +132,7 @@ func (g *Gate) WhyNoAutomaticRollback(h *head.Head, service string) string {
 	if status := g.Status(h, service, target); target != "" && status.Ready == 0 {
 		return noReadyInstance(service, target, status)
 	}
-	return ""
+	return g.WhyRedeployed(h, service, target)
 }
 
 // WhyNoRollback says why a rollback by hand would not move a service's traffic now, or returns "".

@@ -71,6 +71,9 @@ func (w *WayBack) Status(h *head.Head, service string) (problem string, checked 
 	if traffic.PreviousBad {
 		return fmt.Sprintf("%s failed when it was last live", target), false
 	}
+	if why := w.gate.WhyRedeployed(h, service, target.backend); why != "" {
+		return why, w.isChecked(h, service)
+	}
 
 	w.mu.Lock()
 	check := w.checks[service]
@@ -82,6 +85,12 @@ func (w *WayBack) Status(h *head.Head, service string) (problem string, checked 
 		return fmt.Sprintf("%s fails its check (%s); start or mend it", target, check.failure), true
 	}
 	return "", true
+}
+
+func (w *WayBack) isChecked(h *head.Head, service string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.checks[service].counts(h, service)
 }
 
 // Watch keeps the checks of the services that moved last up to date, until ctx ends.
@@ -160,6 +169,13 @@ func (w *WayBack) mayQuery(h *head.Head, service string) bool {
 
 func (w *WayBack) isPaused(h *head.Head, service string) bool {
 	return w.paused[h.Cluster(service, h.Traffic[service].Previous.Live())] > 0
+}
+
+// isDraining reports whether a drain waits for a side to get no request.
+func (w *WayBack) isDraining(h *head.Head, target side) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.paused[h.Cluster(target.service, target.backend)] > 0
 }
 
 func (w *WayBack) dropOld() {

@@ -30,6 +30,8 @@ type Record struct {
 	Freeze *api.Freeze `json:"freeze,omitempty"`
 	// Challenges holds the answers that a CA is about to ask for, by host.
 	Challenges map[string]snapshot.Challenge `json:"challenges,omitempty"`
+	// LiveBuilds is read with [Head.LiveRevisions].
+	LiveBuilds map[string]LiveBuild `json:"live_builds,omitempty"`
 
 	// See [snapshot.Ownership] for these two.
 	StoreMark     string   `json:"store_mark,omitempty"`

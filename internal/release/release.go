@@ -25,6 +25,7 @@ type Release struct {
 	Actor      string   `json:"actor"`
 	Reason     string   `json:"reason"`
 	Trials     []Trial  `json:"trials,omitempty" doc:"How the backend answered before the release was made. Absent if no trial was due."`
+	Builds     []Build  `json:"builds,omitempty" doc:"With verify.revision_header: those of the backends in moves, when the release was made."`
 	Forced     bool     `json:"forced,omitempty"`
 	Rollout    string   `json:"rollout,omitempty" doc:"The id of the rollout that it is a step or the rollback of, or of the watch on it."`
 

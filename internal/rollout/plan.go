@@ -28,6 +28,7 @@ type Plan struct {
 	Deadline spec.Duration `json:"deadline" doc:"That of each step's release."`
 	Hold     bool          `json:"hold,omitempty" doc:"A failure ends it where it stands, with no rollback."`
 	Force    bool          `json:"force,omitempty"`
+	Revision string        `json:"revision,omitempty" doc:"The build that the backend must keep to the end."`
 }
 
 // Complete checks a plan against the groups that have proxies for its service.

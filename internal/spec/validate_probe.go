@@ -22,6 +22,7 @@ func (c *Config) probeProblems() Problems {
 		}
 		field := "services." + name + ".verify"
 		service.checkProbeIsNoPreview(field, &problems)
+		service.checkRevisionHeader(field+".revision_header", &problems)
 
 		misses := func(l Listener) bool { return service.On(l) && takers[l.Name][name] != name }
 		listener, missed := c.listenerThatMisses(name, misses)

@@ -17,6 +17,8 @@ type Verify struct {
 	Body    string            `json:"body,omitempty" doc:"Text that the first MiB of the body must hold."`
 	Headers map[string]string `json:"headers,omitempty" doc:"Headers to send, by name. Only admins can read the values back."`
 	Before  *bool             `json:"before,omitempty" doc:"Try a backend before users reach it. Needs proxies.traffic. Default: true in edition 2."`
+
+	RevisionHeader string `json:"revision_header,omitempty" doc:"The header of the reply in which an instance names its build."`
 }
 
 func (v *Verify) normalize(protocol Protocol, first Match) {
@@ -27,6 +29,7 @@ func (v *Verify) normalize(protocol Protocol, first Match) {
 	v.Path = cmp.Or(v.Path, defaultPath)
 	v.Host = strings.ToLower(v.Host)
 	v.Headers = normalHeaders(v.Headers)
+	v.RevisionHeader = strings.ToLower(v.RevisionHeader)
 }
 
 // TriesFirst reports whether a backend of the service must answer its verify request before users reach that backend.

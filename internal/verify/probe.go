@@ -45,10 +45,11 @@ func (o Outcome) Routed() bool { return o == Good || o == BadAnswer }
 // Reply is what came back.
 type Reply struct {
 	Outcome  Outcome
-	Text     string // The request and its result, as a sentence.
-	Fault    string // With BadAnswer: the result alone.
-	Node     string // The proxy that answered, if the reply names one.
-	Instance string // The instance that the proxy chose, if any.
+	Text     string   // The request and its result, as a sentence.
+	Fault    string   // With BadAnswer: the result alone.
+	Node     string   // The proxy that answered, if the reply names one.
+	Instance string   // The instance that the proxy chose, if any.
+	Revision Revision // With a routed reply, if the service has a revision header.
 }
 
 // Send makes the request on a new connection, so that each try can reach another of the proxies that share a port.
@@ -126,7 +127,9 @@ func (p Probe) Judge(response *http.Response) Reply {
 		return with(OtherInstance, "did not reach %s, which the proxy %.256q does not have in %s", p.Instance, reply.Node, p.Cluster)
 	}
 
-	if reply.Fault = p.fault(response); reply.Fault != "" {
+	reply.Fault = p.fault(response)
+	reply.Revision = revisionOf(p.Service.RevisionHeader(), response, reply.Fault)
+	if reply.Fault != "" {
 		return with(BadAnswer, "was routed to %s, and %s", p.Cluster, reply.Fault)
 	}
 	return with(Good, "got %d from %s", response.StatusCode, p.Cluster)

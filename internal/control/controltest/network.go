@@ -33,16 +33,19 @@ const (
 
 // Network is the simulated way to the proxies, and to the instances behind them.
 type Network struct {
-	mu       sync.Mutex
-	proxies  []*Proxy
-	started  int
-	faults   map[string]Fault // By the instance's address.
-	probes   map[string]int   // Likewise.
-	dialed   int
-	balanced int // The probes that named no instance.
+	mu        sync.Mutex
+	proxies   []*Proxy
+	started   int
+	faults    map[string]Fault  // By the instance's address.
+	probes    map[string]int    // Likewise.
+	revisions map[string]string // Likewise.
+	dialed    int
+	balanced  int // The probes that named no instance.
 }
 
-func newNetwork() *Network { return &Network{faults: map[string]Fault{}, probes: map[string]int{}} }
+func newNetwork() *Network {
+	return &Network{faults: map[string]Fault{}, probes: map[string]int{}, revisions: map[string]string{}}
+}
 
 // Break sets how an instance answers from now on.
 func (n *Network) Break(address string, fault Fault) {

@@ -21,6 +21,19 @@ func (n *Network) Probes(address string) int {
 	return n.probes[address]
 }
 
+// Deploy sets the build that an instance reports in X-Revision. With "" it sends no such header.
+func (n *Network) Deploy(address, revision string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.revisions[address] = revision
+}
+
+func (n *Network) revisionOf(address string) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.revisions[address]
+}
+
 // Ping answers with the proxy's first route table.
 func (n *Network) Ping(_ context.Context, ping verify.Ping) (verify.Pong, error) {
 	p, err := n.dial(ping.Origin, false)
@@ -55,6 +68,9 @@ func (n *Network) Probe(ctx context.Context, probe verify.Probe) verify.Reply {
 	instance, fault := n.choose(strings.Fields(endpoints.Stamp), probe.Instance)
 	response.Header.Set(spec.ClusterHeader, probe.Cluster)
 	response.Header.Set(spec.InstanceHeader, instance)
+	if revision := n.revisionOf(instance); revision != "" {
+		response.Header.Set("X-Revision", revision)
+	}
 	respond(ctx, response, fault)
 	return probe.Judge(response)
 }
