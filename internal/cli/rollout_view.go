@@ -35,6 +35,9 @@ func (o *output) rollout(r rollout.Rollout) {
 		o.linef("  traffic: %s", r.Traffic)
 	}
 	o.linef("  steps: %s, with %s of bake time each", formatSteps(r), r.Bake)
+	if r.Revision != "" {
+		o.linef("  revision: %q", r.Revision)
+	}
 	if len(r.Waves) > 0 {
 		o.linef("  waves: %s", strings.Join(r.Waves, ", "))
 	}

@@ -29,6 +29,7 @@ type rolloutDriver struct {
 
 	checks *checkRunner
 	memory map[string]rolloutMemory // By the id of an open rollout.
+	builds rolloutBuilds
 }
 
 // rolloutMemory is what the driver keeps of a rollout from one round to the next.
@@ -72,6 +73,9 @@ func (s setDecision) after() []rollout.Rollout {
 func (dr *rolloutDriver) run(ctx context.Context) {
 	dr.checks = &checkRunner{ctx: ctx, runs: map[checkKey]*checkRun{}}
 	defer dr.checks.running.Wait()
+
+	awaitReads := dr.builds.start(ctx, dr.fleet)
+	defer awaitReads()
 
 	logError := loop.ErrorLogger(dr.log, "cannot advance a rollout")
 	loop.Every(ctx, rolloutInterval, func() { logError(dr.round()) })
@@ -147,7 +151,7 @@ func (dr *rolloutDriver) decide(observed *head.Head, set []*rollout.Rollout) set
 	}
 
 	var after []rollout.Rollout
-	after, decision.action = rollout.NextTogether(before, observations, now)
+	after, decision.action = dr.builds.next(observed, before, observations, now)
 
 	for i, d := range decision.rollouts {
 		d.after = after[i]

@@ -27,6 +27,9 @@ type Observation struct {
 	Obstacle  string // Why the next step cannot be published now, or "".
 	NoWayBack string // Why a rollback would do harm now, or "".
 
+	WrongBuild       string // How the backend differs from the rollout's revision, or "".
+	UnconfirmedBuild string // Why the builds are not known well enough to go on, or "".
+
 	waitsFor *Rollout // Another of its set, which has not passed the step.
 }
 
@@ -66,6 +69,8 @@ func Next(r Rollout, o Observation, now time.Time) (Rollout, Action) {
 	v := r.judgeChecks(o, r.judge(o))
 
 	switch {
+	case o.WrongBuild != "":
+		return r.fail(o, verdict{failed: true, summary: o.WrongBuild})
 	case v.failed:
 		return r.fail(o, v)
 	case r.Kind == Watch:
@@ -121,6 +126,8 @@ func (r Rollout) proceed(o Observation, v verdict) (Rollout, Action) {
 		return r.Enter(Paused, "it waits for resume, promote or abort; %s", v.summary), Wait
 	case o.Proof != Proven:
 		return r.Enter(Proving, "%s is not proven yet. %s", r.Release(), o.Gap), Wait
+	case o.UnconfirmedBuild != "":
+		return r.Enter(Inconclusive, "%s", o.UnconfirmedBuild), Wait
 	case r.Promoted:
 		return r.Enter(Done, "it was promoted, and %s is live", r.Backend), Wait
 	case o.Blind != "" && o.Warming:
