@@ -27,9 +27,9 @@ func onRoster(s *sim.Site, id string) bool {
 	return err == nil
 }
 
-// named starts a proxy as "controlplane envoy" does.
-func named(s *sim.Site, id, address, process string) *sim.Proxy {
-	return s.ConnectAs(release.Proxy{ID: id, Group: "default", Address: address, Process: process})
+// startB starts a process of the proxy b, as "controlplane envoy" does.
+func startB(s *sim.Site, address, process string) *sim.Proxy {
+	return s.ConnectAs(release.Proxy{ID: "b", Group: "default", Address: address, Process: process})
 }
 
 func notify(s *sim.Site, p *sim.Proxy, stopped bool) error {
@@ -68,7 +68,7 @@ func TestOnlyAProxyThatIsSeenToHaveStoppedLeavesTheRoster(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			sim.Run(t, c.config, []string{"a"}, func(t *testing.T, s *sim.Site) {
-				b := named(s, "b", "", "one")
+				b := startB(s, "", "one")
 				settle()
 				c.event(s, b)
 				settle()
@@ -82,7 +82,7 @@ func TestANoticeRetiresOnlyItsOwnProcess(t *testing.T) {
 	for name, address := range map[string]string{"on one machine": "10.1.0.8", "on two": "10.1.0.9"} {
 		t.Run(name, func(t *testing.T) {
 			sim.Run(t, sim.Book, []string{"a"}, func(t *testing.T, s *sim.Site) {
-				first, second := named(s, "b", "10.1.0.8", "one"), named(s, "b", address, "two")
+				first, second := startB(s, "10.1.0.8", "one"), startB(s, address, "two")
 				require.ErrorIs(t, notify(s, second, true), release.ErrStreamOpen)
 
 				first.Disconnect()
@@ -103,8 +103,8 @@ func TestANoticeRetiresOnlyItsOwnProcess(t *testing.T) {
 
 func TestAProcessThatWasReplacedUnseenOutlastsItsSuccessorsNotice(t *testing.T) {
 	sim.Run(t, sim.Book, []string{"a"}, func(t *testing.T, s *sim.Site) {
-		named(s, "b", "10.1.0.8", "one").Disconnect()
-		second := named(s, "b", "10.1.0.8", "two")
+		startB(s, "10.1.0.8", "one").Disconnect()
+		second := startB(s, "10.1.0.8", "two")
 		second.Kill()
 		require.NoError(t, notify(s, second, true))
 
@@ -127,7 +127,7 @@ func TestARetiredProxyThatStillServesHoldsTheDrain(t *testing.T) {
 
 func TestTheClosedPortOfAProxyThatIsStoppingFailsNoRelease(t *testing.T) {
 	sim.Run(t, sim.Book, []string{"a"}, func(t *testing.T, s *sim.Site) {
-		b := named(s, "b", "", "one")
+		b := startB(s, "", "one")
 		b.Freeze(true)
 		go func() {
 			time.Sleep(time.Second)

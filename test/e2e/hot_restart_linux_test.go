@@ -41,7 +41,7 @@ func TestFieldARolloutAndADrainGoOnThroughAHotRestart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			s.firstGeneration(flags)
-			finish := s.slowRequest(s.blue, "http://$main/")
+			finish := s.slowRequest()
 			check := s.steadyUsers()
 			command := s.start("rollout start green --steps 20,50 --bake 2s --timeout 45s" + lenientGuard)
 			command.awaitOutput(t, "20%")
@@ -74,7 +74,7 @@ func TestNothingWaitsForTheParentOfAHotRestartOnceItHasEnded(t *testing.T) {
 func TestAChildThatSkipsItsParentsStatsDoesNotSpeakForIt(t *testing.T) {
 	s := newSite(t)
 	s.firstGeneration("--stats-interval 250ms")
-	s.slowRequest(s.blue, "http://$main/")
+	s.slowRequest()
 	s.generation(1, "--skip-hot-restart-parent-stats")
 	s.ok(switchTo("green"))
 	assert.Contains(t, s.run(5, "drain book --timeout 2s"), "is 2 processes, of which 1 have fresh figures")

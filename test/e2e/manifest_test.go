@@ -45,7 +45,7 @@ func TestFieldAStoppedPodLosesNoRequest(t *testing.T) {
 	proxy := spawn(t, command(s.dir, []string{"ENVOY_BIN=" + envoyBinary, "TMPDIR=" + s.shortTempDir()}, binary, args...))
 	s.ok("GET /releases/latest?wait=last")
 
-	finish := s.slowRequest(s.blue, "http://$main/")
+	finish := s.slowRequest()
 	proxy.signal(syscall.SIGTERM)
 	s.awaitRefusing("main")
 	assert.Equal(t, "done", finish())

@@ -35,7 +35,7 @@ func (s *site) launchProxy(id string, flags ...string) *envoy {
 
 // shortTempDir returns a folder with room in its path for a socket's name, which that of a test's own folder may lack.
 func (s *site) shortTempDir() string {
-	dir, err := os.MkdirTemp("", "e2e") //nolint:usetesting // See above.
+	dir, err := os.MkdirTemp("", "e2e")
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
@@ -62,22 +62,22 @@ func (s *site) roster() (ids []string) {
 	return ids
 }
 
-// slowRequest starts a request that a backend holds. The function that it returns lets the backend answer, and returns the answer.
-func (s *site) slowRequest(b *backend, target string) (finish func() string) {
+// slowRequest starts a request that blue holds. The function that it returns lets blue answer, and returns the answer.
+func (s *site) slowRequest() (finish func() string) {
 	arrived, answer := make(chan struct{}), make(chan string, 1)
 	held, letGo := context.WithCancel(s.t.Context())
-	b.fault.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	s.blue.fault.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		close(arrived)
 		<-held.Done()
 		fmt.Fprint(w, "done")
 	})))
-	go func() { answer <- s.visit(target, "From", "user") }()
+	go func() { answer <- s.visit("http://$main/", "From", "user") }()
 	select {
 	case <-arrived:
 	case got := <-answer:
 		require.Fail(s.t, "the request did not reach the backend", got)
 	}
-	b.fault.Store(nil)
+	s.blue.fault.Store(nil)
 	return func() string { letGo(); return <-answer }
 }
 
@@ -99,7 +99,7 @@ func TestAStoppedProxyFinishesItsRequestsAndOnlyThenLeavesTheRoster(t *testing.T
 	s.ok("GET /releases/latest?wait=last")
 	idle := s.visitor(nil)
 	require.Equal(t, "blue", idle.visit("http://$main/"))
-	finish := s.slowRequest(s.blue, "http://$main/")
+	finish := s.slowRequest()
 	s.ok(switchTo("green"))
 
 	a.signal(syscall.SIGTERM)
@@ -121,7 +121,7 @@ func TestTheWaitForOpenRequestsEnds(t *testing.T) {
 	s := newSite(t)
 	s.serve(book)
 	limited := s.proxy("a", "--drain-timeout 300ms")
-	s.slowRequest(s.blue, "http://$main/")
+	s.slowRequest()
 	assert.Zero(t, limited.stop(t))
 	assert.Contains(t, limited.output(), "is cut off\" requests=1")
 
