@@ -119,18 +119,29 @@ func (t *trials) checkBuilds(current *head.Head, d *draft, req request) error {
 	}
 
 	for _, move := range d.Moves {
+		target := side{move.Service, move.To}
 		if revision := req.revisionOf(d, move.Service); revision != "" {
-			if why := whyNotRevision(t.fleet.Gate, current, side{move.Service, move.To}, revision, t.started, t.gaps); why != "" {
-				return api.WrongRevision.Errorf("%s. Nothing changed; see that the deploy has taken, and try again", why)
+			if err := t.checkRevision(current, d, target, revision); err != nil {
+				return err
 			}
 		}
 		if d.Kind == release.Rollback && returnsToBuild(current, d, move) {
-			if err := t.checkWayBack(current, d, side{move.Service, move.To}, req.Force); err != nil {
+			if err := t.checkWayBack(current, d, target, req.Force); err != nil {
 				return err
 			}
 		}
 	}
 	d.Builds = buildsOf(t.fleet.Gate, current, d)
+	return nil
+}
+
+func (t *trials) checkRevision(current *head.Head, d *draft, target side, revision string) error {
+	if why := whyNotRevision(t.fleet.Gate, current, target, revision, t.started, t.gaps); why != "" {
+		return api.WrongRevision.Errorf("%s. Nothing changed; try again once each instance answers with that build", why)
+	}
+	if gap := t.gaps.last(target); gap != "" {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("the build of %s of %s was not read everywhere: %s", target.backend, target.service, gap))
+	}
 	return nil
 }
 
@@ -256,7 +267,7 @@ func buildsOf(gate *fleet.Gate, current *head.Head, d *draft) []release.Build {
 	for _, move := range d.Moves {
 		for _, backend := range []string{move.To, move.From} {
 			if backend != "" && current.Config.Services[move.Service].RevisionHeader() != "" {
-				builds = append(builds, gate.Latest(current, move.Service, backend, time.Time{}).Build)
+				builds = append(builds, gate.Latest(current, move.Service, backend).Build)
 			}
 		}
 	}

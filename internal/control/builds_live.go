@@ -34,7 +34,7 @@ func (r *releaser) liveBuildsChange(current *head.Head, services []string) *chan
 				continue
 			}
 			// A backend that does not answer keeps the build that it had.
-			if now := r.fleet.Gate.Latest(current, service, backend, time.Time{}); now.Revisions() != nil || now.Unnamed {
+			if now := r.fleet.Gate.Latest(current, service, backend); now.Revisions() != nil || now.Unnamed {
 				changed = next.SetLiveRevisions(service, backend, now.Revisions()) || changed
 			}
 		}
@@ -64,7 +64,7 @@ func (r *releaser) recordBuilds(current *head.Head, d *draft) {
 			}
 
 			// A backend that is down keeps the build that it had. One that could not be asked may have any by now.
-			now := r.fleet.Gate.Latest(current, service, backend, time.Now().Add(-maxBuildAge))
+			now := r.fleet.Gate.LastRead(current, service, backend, time.Now().Add(-maxBuildAge))
 			wasAsked := now.Ready == 0 || now.Unasked < now.Ready
 			isDown := wasAsked && now.Revisions() == nil && !now.Unnamed
 			if !hadUsers || !isDown {

@@ -185,6 +185,20 @@ func TestARecoveryAsksForTheBuildFirst(t *testing.T) {
 	})
 }
 
+func TestSeveralBuildsBehindOneAddressAreMixed(t *testing.T) {
+	withBuilds(t, builtBook, func(t *testing.T, s *ct.Site) {
+		s.Network.Deploy(secondGreen, "b2", "b1", "b2")
+		_, err := switchToRevision(s, "book", "green", "b2", api.Options{})
+		assert.Contains(t, s.Problem(api.WrongRevision, err).Detail, `"b1" at 10.0.2.2:80`)
+
+		s.Network.Deploy(ct.Blue, "b0", "b1")
+		s.MustSwitch("book", "green")
+		assert.Equal(t, []string{"b0", "b1"}, s.Head().LiveRevisions("book", "blue"))
+		_, err = s.Rollback("book", ct.Wait)
+		assert.NoError(t, err, "users have had both")
+	})
+}
+
 func TestOnlyTheInstanceMayWriteTheRevisionHeader(t *testing.T) {
 	for config, want := range map[string]string{
 		strings.Replace(builtBook, "X-Revision", "server", 1):                                       "server cannot name a build",

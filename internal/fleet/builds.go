@@ -20,6 +20,8 @@ const (
 	// maxReadRounds bounds the tries at instances that the probes miss, as they do if the load balancer chooses.
 	maxReadRounds = 10
 	readPause     = 50 * time.Millisecond
+	// sentTogether is how far apart the probes of one round may leave.
+	sentTogether = 100 * time.Millisecond
 )
 
 // Builds says which build each backend runs, for the services that have a revision header.
@@ -36,11 +38,20 @@ func ReadsBuilds(h *head.Head, service string) bool {
 	return h.Config.Services[service].RevisionHeader() != "" && h.Config.Probes(service)
 }
 
-// Latest returns a backend's build by each instance's newest answer, leaving out those from before a time. It does no I/O.
-func (g *Gate) Latest(h *head.Head, service, backend string, notBefore time.Time) Reading {
+// Latest returns a backend's build by each instance's newest answer. It does no I/O.
+func (g *Gate) Latest(h *head.Head, service, backend string) Reading {
+	return g.reading(h, side{service, backend}, func(answers []answer) []answer { return answers[:min(len(answers), 1)] })
+}
+
+// LastRead is [Gate.Latest] with the answers to all probes that were sent together, which may have met several
+// processes behind one address. It leaves out those from before a time.
+func (g *Gate) LastRead(h *head.Head, service, backend string, notBefore time.Time) Reading {
 	return g.reading(h, side{service, backend}, func(answers []answer) []answer {
 		recent := answersSince(answers, notBefore)
-		return recent[:min(len(recent), 1)]
+		if len(recent) == 0 {
+			return nil
+		}
+		return answersSince(recent, recent[0].at.Add(-sentTogether))
 	})
 }
 
@@ -66,7 +77,7 @@ func (g *Gate) WhyRedeployed(h *head.Head, service, backend string) string {
 	if backend == "" || !ReadsBuilds(h, service) {
 		return ""
 	}
-	return WhyRedeployed(h, g.Latest(h, service, backend, time.Time{}).Build)
+	return WhyRedeployed(h, g.LastRead(h, service, backend, time.Time{}).Build)
 }
 
 // WhyRedeployed is [Gate.WhyRedeployed] for a build that has been read.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/discovery"
@@ -48,7 +47,7 @@ func (g *Gate) Backends(h *head.Head, service string) map[string]api.Backend {
 			backend.StaleSince = new(status.StaleSince.UTC())
 		}
 		if h.Config.Services[service].RevisionHeader() != "" {
-			backend.Build = new(g.Latest(h, service, name, time.Time{}).Build)
+			backend.Build = new(g.Latest(h, service, name).Build)
 			backend.LiveRevisions = h.LiveRevisions(service, name)
 		}
 		backends[name] = backend

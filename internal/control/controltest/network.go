@@ -36,15 +36,15 @@ type Network struct {
 	mu        sync.Mutex
 	proxies   []*Proxy
 	started   int
-	faults    map[string]Fault  // By the instance's address.
-	probes    map[string]int    // Likewise.
-	revisions map[string]string // Likewise.
+	faults    map[string]Fault    // By the instance's address.
+	probes    map[string]int      // Likewise.
+	revisions map[string][]string // Likewise.
 	dialed    int
 	balanced  int // The probes that named no instance.
 }
 
 func newNetwork() *Network {
-	return &Network{faults: map[string]Fault{}, probes: map[string]int{}, revisions: map[string]string{}}
+	return &Network{faults: map[string]Fault{}, probes: map[string]int{}, revisions: map[string][]string{}}
 }
 
 // Break sets how an instance answers from now on.

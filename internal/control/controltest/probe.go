@@ -21,17 +21,22 @@ func (n *Network) Probes(address string) int {
 	return n.probes[address]
 }
 
-// Deploy sets the build that an instance reports in X-Revision. With "" it sends no such header.
-func (n *Network) Deploy(address, revision string) {
+// Deploy sets the build that an instance reports in X-Revision. With "" it sends no such header. Several take turns.
+func (n *Network) Deploy(address string, revisions ...string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.revisions[address] = revision
+	n.revisions[address] = revisions
 }
 
 func (n *Network) revisionOf(address string) string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.revisions[address]
+	revisions := n.revisions[address]
+	if len(revisions) == 0 {
+		return ""
+	}
+	n.revisions[address] = slices.Concat(revisions[1:], revisions[:1])
+	return revisions[0]
 }
 
 // Ping answers with the proxy's first route table.
