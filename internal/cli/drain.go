@@ -15,7 +15,7 @@ import (
 func drainCommand() *cobra.Command {
 	var p api.AwaitDrain
 	cmd := &cobra.Command{
-		Use:     "drain [SERVICE]",
+		Use:     "drain [SERVICE[,SERVICE...]]",
 		Short:   "Wait until the old backend may be stopped",
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),
@@ -68,7 +68,7 @@ func (o *output) holders(holders []api.Holder) {
 }
 
 func (p *progress) drain(d api.Drain) {
-	line := fmt.Sprintf("%s is not drained: %s", spec.List(d.Backends), d.Reason)
+	line := fmt.Sprintf("waiting for %s to drain: %s", spec.List(d.Backends), d.Reason)
 	if p.draw(printable(line)) {
 		return
 	}

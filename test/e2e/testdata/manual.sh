@@ -17,6 +17,7 @@ program bin/controlplane '[ "$1" = serve ] && exec "$BINARY" "$@" 2>> log
 case $1 in token | switch | replicas) until grep -qs "msg=serving\|demo is up" log; do sleep 0.1; done ;; esac
 exec "$BINARY" "${@/#2m/1s}"'
 program bin/envoy 'exec "$ENVOY_BIN" --disable-hot-restart --concurrency 1 "$@" 2> envoy.log'
+program bin/sleep 'exec /bin/sleep "${1/#900/1}"'
 program shop 'exec "$BINARY" demo backend shop "10.0.0.5:${2:-8080}"'
 program checkout 'grep -q xds_servers "$GRPC_XDS_BOOTSTRAP"'
 program deploy.sh '[ "$1" = green ]'
@@ -65,7 +66,8 @@ more_services() {
 
 config 'static: ["127.0.0.1:8082"]'
 case $PAGE in
-releases | troubleshooting | operations) installation ;;
+releases) cp "$EXAMPLES/../blue-green.sh" . && installation ;;
+troubleshooting | operations) installation ;;
 rollouts)
   installation
   curl -s --rate 500/s '127.0.0.1:18080/?[1-100000]' > /dev/null &
