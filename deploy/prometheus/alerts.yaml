@@ -18,10 +18,18 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "Writes to the store fail. Check the disk, or etcd."}
       - alert: ControlplaneServiceHasNoInstance
-        expr: controlplane_services_without_instances > 0
+        expr: controlplane_backend_ready_instances == 0 and controlplane_backend_weight_percent > 0
         for: 1m
         labels: {severity: critical}
-        annotations: {summary: "A live backend has no ready instance. Run controlplane doctor."}
+        annotations: {summary: "{{ $labels.backend }} of {{ $labels.service }} has traffic, and no ready instance. Run controlplane doctor."}
+      # The old side is stopped in the end, so this looks only at the time after a move. Keep that within blue-green.sh's KEEP.
+      - alert: ControlplaneServiceCannotRollBack
+        expr: >
+          controlplane_service_rollback{state="blocked"} == 1
+          and ignoring (state) changes(controlplane_service_moved_generation[10m]) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.service }} has just moved, and a rollback would not work. Run controlplane status."}
       - alert: ControlplaneReleaseFailed
         expr: increase(controlplane_releases_total{status=~"rejected|failed|timed_out"}[10m]) > 0
         labels: {severity: warning}

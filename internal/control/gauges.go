@@ -43,17 +43,14 @@ func (gauges) Describe(chan<- *prometheus.Desc) {}
 
 func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	h, out := g.head(), scrape(metrics)
-	frozen := 0
-	if h.Freeze != nil {
-		frozen = 1
-	}
 	out.gauge("generation", "The newest release.", int64(h.Generation), nil)
-	out.count("frozen", "1 while releases are frozen.", frozen)
+	out.gauge("frozen", "1 while releases are frozen.", oneIf(h.Freeze != nil), nil)
 	out.count("services", "Services in the config.", len(h.Traffic))
 	out.count("releases_pending", "Releases that have no verdict yet.", g.tracker.Undecided())
 	out.count("rollouts_open", "Rollouts and watches that have not ended.", len(h.Rollouts))
 
 	g.collectInstances(h, out)
+	g.collectServices(h, out)
 	g.collectProxies(h, out)
 	g.collectCertificates(h, out)
 }

@@ -11,7 +11,7 @@ import (
 	"example.com/controlplane/internal/snapshot"
 )
 
-// Metrics is the installation's Prometheus metrics. No label names a proxy, a service or a release.
+// Metrics is the installation's Prometheus metrics. No label names a proxy or a release, and only so many name a service.
 type Metrics struct {
 	prometheus.Gatherer
 	registry  *prometheus.Registry

@@ -85,7 +85,10 @@ func TestTheHistoryAndTheMetricsStayBounded(t *testing.T) {
 	s := newSite(t)
 	s.serve(book, "--retention 5")
 	s.fleet("a")
-	series := func() int { return strings.Count(s.ok("GET /metrics").body, "\ncontrolplane_") }
+	series := func() int { // Those that name a service have a bound of their own.
+		metrics := s.ok("GET /metrics").body
+		return strings.Count(metrics, "\ncontrolplane_") - strings.Count(metrics, `service="`)
+	}
 	s.ok(switchTo("green"))
 	s.apply(200, book+"    retries: 1\n")
 	few := series()

@@ -24,3 +24,32 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, kind: switch, status: failed}
             exp_annotations: {summary: "A release (switch) has ended as failed. Run controlplane releases."}
+  - name: a backend with traffic and no instance is named, and an idle one is not
+    interval: 1m
+    input_series:
+      - {series: 'controlplane_backend_weight_percent{service="shop",backend="blue"}', values: 100x5}
+      - {series: 'controlplane_backend_weight_percent{service="shop",backend="green"}', values: 0x5}
+      - {series: 'controlplane_backend_ready_instances{service="shop",backend="blue"}', values: 2 2 2 0 0 0}
+      - {series: 'controlplane_backend_ready_instances{service="shop",backend="green"}', values: 0x5}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ControlplaneServiceHasNoInstance}
+      - eval_time: 5m
+        alertname: ControlplaneServiceHasNoInstance
+        exp_alerts:
+          - exp_labels: {severity: critical, service: shop, backend: blue}
+            exp_annotations: {summary: "blue of shop has traffic, and no ready instance. Run controlplane doctor."}
+  - name: a lost way back alerts just after a move, and not once the old side is due to be stopped
+    interval: 1m
+    input_series:
+      - {series: 'controlplane_service_moved_generation{service="shop"}', values: 2 7x20}
+      - {series: 'controlplane_service_rollback{service="shop",state="blocked"}', values: 0 0 0 1x18}
+      - {series: 'controlplane_service_moved_generation{service="docs"}', values: 3x21}
+      - {series: 'controlplane_service_rollback{service="docs",state="blocked"}', values: 1x21}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ControlplaneServiceCannotRollBack}
+      - eval_time: 5m
+        alertname: ControlplaneServiceCannotRollBack
+        exp_alerts:
+          - exp_labels: {severity: warning, service: shop, state: blocked}
+            exp_annotations: {summary: "shop has just moved, and a rollback would not work. Run controlplane status."}
+      - {eval_time: 15m, alertname: ControlplaneServiceCannotRollBack}
