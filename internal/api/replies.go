@@ -53,6 +53,7 @@ type Service struct {
 	IdleProblem     string                  `json:"idle_problem,omitempty" doc:"Why nothing may be deployed to the idle backend now."`
 	Weights         spec.Weights            `json:"weights"`
 	GroupWeights    map[string]spec.Weights `json:"group_weights,omitempty" doc:"Those of the proxy groups that a rollout's waves have set apart."`
+	Shadow          string                  `json:"shadow,omitempty" doc:"The backend that gets copies of requests. The weights do not count those."`
 	Rollout         *rollout.Rollout        `json:"rollout,omitempty" doc:"Its open rollout or watch."`
 	RollbackTo      string                  `json:"rollback_to,omitempty" doc:"The backend that a rollback would make live."`
 	CanRollBack     bool                    `json:"can_roll_back" doc:"A rollback would move the traffic now, without force, and nothing is known against its backend."`

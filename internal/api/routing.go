@@ -27,6 +27,7 @@ type Routing struct {
 	Retries  uint32         `json:"retries,omitempty"`
 
 	Backends spec.Weights `json:"backends,omitempty" doc:"Each one's share, in percent."`
+	Shadow   string       `json:"shadow,omitempty" doc:"The backend that gets a copy, whose answer is thrown away."`
 	Preview  bool         `json:"preview,omitempty" doc:"The service's preview sends it to the idle backend."`
 	Notes    []string     `json:"notes,omitempty" doc:"What this answer assumes, or cannot know."`
 }

@@ -55,6 +55,7 @@ func startCommand() *cobra.Command {
 		Args:  cobra.RangeArgs(1, 2),
 		Long:  "Start a rollout, and follow it to its end. The server runs it: stopping this command changes nothing.",
 		Example: "  controlplane rollout start green --guard\n" +
+			"  controlplane rollout start green --shadow 2m --pause-at 0\n" +
 			"  controlplane rollout start shop green --steps 5,25 --bake 2m --max-p99 500ms --waves canary",
 	}
 	var p api.StartRollout
@@ -62,7 +63,9 @@ func startCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.IntSliceVar(&p.Steps, "steps", rollout.DefaultSteps, "the backend's rising `SHARES`, in percent; 100 is added")
 	bake := flags.Duration("bake", rollout.DefaultBake, "how long each step is watched once it is proven")
-	flags.IntSliceVar(&p.PauseAt, "pause-at", nil, "the `STEPS` that wait for resume after they have passed")
+	flags.DurationVar((*time.Duration)(&p.Shadow), "shadow", 0,
+		"first send the backend only copies of GET and HEAD requests, for this long; implies --guard")
+	flags.IntSliceVar(&p.PauseAt, "pause-at", nil, "the `STEPS` that wait for resume after they have passed; 0 is the shadow")
 	flags.StringSliceVar(&p.Waves, "waves", nil, "proxy `GROUPS`, in order; those that are left out come last")
 	readGuard := guardFlags(cmd)
 	var o api.Options

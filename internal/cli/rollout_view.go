@@ -35,15 +35,18 @@ func (o *output) rollout(r rollout.Rollout) {
 		o.linef("  traffic: %s", r.Traffic)
 	}
 	o.linef("  steps: %s, with %s of bake time each", formatSteps(r), r.Bake)
+	if r.Shadow > 0 {
+		o.linef("  shadow: for %s, %s gets only copies of requests", r.Shadow, r.Backend)
+	}
 	if r.Revision != "" {
 		o.linef("  revision: %q", r.Revision)
 	}
 	if len(r.Waves) > 0 {
 		o.linef("  waves: %s", strings.Join(r.Waves, ", "))
 	}
-	if r.Phase.Underway() && r.Bake > 0 {
+	if r.Phase.Underway() && r.StepBake() > 0 {
 		const width = 20
-		filled := int(width * r.Baked / r.Bake)
+		filled := int(width * r.Baked / r.StepBake())
 		bar := strings.Repeat("#", filled) + strings.Repeat(".", width-filled)
 		o.linef("  baked: [%s] %s", bar, time.Duration(r.Baked).Round(time.Second))
 	}
@@ -82,6 +85,9 @@ func formatSteps(r rollout.Rollout) string {
 	steps := make([]string, len(r.Steps))
 	for i, weight := range r.Steps {
 		steps[i] = fmt.Sprint(weight, "%")
+		if weight == 0 {
+			steps[i] = "shadow"
+		}
 		isCurrent := i == (r.Step-1)%len(steps) // Each wave goes through all the steps.
 		if hasCurrent && isCurrent {
 			steps[i] = "[" + steps[i] + "]"

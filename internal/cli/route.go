@@ -103,6 +103,9 @@ func (o *output) routing(r api.Routing) {
 	switch r.Outcome {
 	case api.ToBackend:
 		o.linef("backend:  %s", describeBackends(r))
+		if r.Shadow != "" {
+			o.linef("copy:     to %s, whose answer is thrown away", r.Shadow)
+		}
 	case api.Redirected, api.Responded:
 		o.linef("backend:  none; the proxy answers, as %s says", r.Outcome)
 	case api.RedirectedToTLS:

@@ -37,6 +37,9 @@ func (o *output) traffic(t api.Traffic) {
 	table(o, "BACKEND PER_SECOND REQUESTS ERRORS 4XX CUT OPEN P50 P99", spec.Names(t.Backends), func(backend string) []string {
 		return trafficRow(backend, t.Backends[backend])
 	})
+	if t.Shadow != "" {
+		o.linef("%s is in a shadow step, so its figures count copies of requests.", t.Shadow)
+	}
 	for _, node := range t.Nodes {
 		if node.Problem != "" {
 			o.linef("Left out: the proxy %s %s (%d of %d proxies are unknown; --json has each).",

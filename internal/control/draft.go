@@ -55,7 +55,7 @@ func trafficDraft(current *head.Head, kind release.Kind, state spec.State, servi
 			if move.From == move.To { // The release ends a split.
 				move.From = current.Traffic[service].Canary()
 			}
-			d.Changes = append(d.Changes, fmt.Sprintf("service %s: move the traffic from %s to %s", service, move.From, move.To))
+			d.Changes = append(d.Changes, describeMove(move, current.Traffic[service]))
 		}
 		moves = append(moves, move)
 	}
@@ -67,6 +67,13 @@ func trafficDraft(current *head.Head, kind release.Kind, state spec.State, servi
 		}
 	}
 	return d
+}
+
+func describeMove(move release.Move, before spec.Traffic) string {
+	if before.HasOnlyCopies(move.From) {
+		return fmt.Sprintf("service %s: stop copying requests to %s; the traffic stays on %s", move.Service, move.From, move.To)
+	}
+	return fmt.Sprintf("service %s: move the traffic from %s to %s", move.Service, move.From, move.To)
 }
 
 // moves reports whether the release really changes a service's traffic.

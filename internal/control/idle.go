@@ -36,6 +36,8 @@ func whyNotIdle(h *head.Head, service string, lag fleetLag) string {
 		return h.WhyNotSwitchable(service)
 	case lag.anyHeld:
 		return fmt.Sprintf(`some proxies are held with another store's config, which may send users to %s; "controlplane nodes" lists them`, idle)
+	case traffic.HasOnlyCopies(idle):
+		return fmt.Sprintf(`%s; "controlplane rollback" ends the copying`, rollout.DescribeTraffic(traffic))
 	case traffic.Split != nil && r == nil:
 		return fmt.Sprintf(`%s; "controlplane rollback" or a switch ends the split`, rollout.DescribeTraffic(traffic))
 	case traffic.Split != nil:

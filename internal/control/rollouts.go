@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -29,7 +30,11 @@ type Rollouts struct {
 
 // Start publishes the first step of a rollout. Of several services, it returns the rollout of the first by name.
 func (ro *Rollouts) Start(ctx context.Context, caller api.Grant, p api.StartRollout) (rollout.Rollout, error) {
-	plan, _ := json.Marshal([]any{p.Steps, p.Bake, p.PauseAt, p.Waves, p.Guard}) // It holds only text and finite numbers.
+	asked := []any{p.Steps, p.Bake, p.PauseAt, p.Waves, p.Guard}
+	if p.Shadow != 0 { // Otherwise the digest is the one that earlier versions have stored.
+		asked = append(asked, p.Shadow)
+	}
+	plan, _ := json.Marshal(asked) // It holds only text and finite numbers.
 	queryProblem := tryQueries(ctx, ro.releaser.writer.Head(), caller, p)
 
 	var started []rollout.Rollout
@@ -108,8 +113,16 @@ func (ro *Rollouts) newRollout(current *head.Head, caller api.Grant, p api.Start
 }
 
 func (ro *Rollouts) newPlan(current *head.Head, service string, p api.StartRollout) (rollout.Plan, error) {
+	if p.Shadow > 0 {
+		if current.Config.Services[service].Protocol == spec.GRPC {
+			return rollout.Plan{}, api.BadRequest.Errorf("shadow: %s speaks gRPC, whose calls may be streams and are never copied", service)
+		}
+		p.Guard = cmp.Or(p.Guard, &spec.Guard{})
+	}
+
 	plan := rollout.Plan{
 		Steps:    p.Steps,
+		Shadow:   p.Shadow,
 		Bake:     *cmp.Or(p.Bake, new(spec.Duration(rollout.DefaultBake))),
 		PauseAt:  p.PauseAt,
 		Waves:    p.Waves,
@@ -174,7 +187,7 @@ func stepDraft(current *head.Head, set []rollout.Rollout) *draft {
 	for _, r := range set {
 		state = state.Shift(r.Service, r.From, r.Split(), current.NextGeneration())
 		moves = append(moves, release.Move{Service: r.Service, From: r.From, To: r.Backend})
-		changes = append(changes, fmt.Sprintf("service %s: send %d%% of the traffic to %s (%s)", r.Service, r.Weight, r.Backend, r.Position()))
+		changes = append(changes, describeStep(current.Config, r))
 	}
 
 	d := trafficDraft(current, release.Rollout, state, servicesOf(set)...)
@@ -182,6 +195,14 @@ func stepDraft(current *head.Head, set []rollout.Rollout) *draft {
 	d.Changes = changes
 	d.rollouts = slices.Clone(set)
 	return d
+}
+
+func describeStep(config *spec.Config, r rollout.Rollout) string {
+	if r.InShadow() {
+		methods := strings.Join(config.Services[r.Service].CopiedMethods(), ", ")
+		return fmt.Sprintf("service %s: send copies of %s requests to %s (%s)", r.Service, methods, r.Backend, r.Position())
+	}
+	return fmt.Sprintf("service %s: send %d%% of the traffic to %s (%s)", r.Service, r.Weight, r.Backend, r.Position())
 }
 
 // stepOptions are the options of each release that a rollout makes after its first.

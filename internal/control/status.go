@@ -97,6 +97,7 @@ func (s *Status) describe(h *head.Head, name string, lag fleetLag) api.Service {
 		Idle:        state.Idle(name),
 		IdleProblem: whyNotIdle(h, name, lag),
 		Weights:     spec.Weights{},
+		Shadow:      traffic.Shadow(),
 		Rollout:     h.Rollouts[name],
 		Backends:    s.fleet.Gate.Backends(h, name),
 	}

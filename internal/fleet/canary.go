@@ -73,6 +73,7 @@ func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before Rollout
 	}
 	o.Warming = now.Sub(sample.firstAt) < warmUp
 	o.Through = now
+	o.Copies = r.InShadow() || r.CountsCopies
 	o.Groups = map[string]rollout.GroupObservation{}
 
 	var liveLifetime spec.Metrics
@@ -87,7 +88,7 @@ func (m *Metrics) ObserveRollout(h *head.Head, r rollout.Rollout, before Rollout
 		node := nodeOf(member)
 		lifetime := sample.liveLifetime(node)
 		liveLifetime.Add(lifetime, 1)
-		if member.Client || r.WeightIn(member.Group) == 0 {
+		if member.Client || !r.Reaches(member.Group) {
 			continue
 		}
 

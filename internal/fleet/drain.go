@@ -175,6 +175,9 @@ func (w *drainWait) check() (api.Drain, error) {
 		if _, err := h.ResolveBackend(w.service, "backend", backend); err != nil {
 			return drain, err // An apply has removed it meanwhile.
 		}
+		if h.Traffic[w.service].HasOnlyCopies(backend) {
+			return drain, api.Conflict.Errorf("%s of %s has no users, but gets copies of their requests; abort its rollout first", backend, w.service)
+		}
 		if h.HasTraffic(w.service, backend) {
 			return drain, api.Conflict.Errorf("%s of %s has traffic, and so must not be stopped; move that first", backend, w.service)
 		}

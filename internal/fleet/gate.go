@@ -56,11 +56,14 @@ func (g *Gate) Backends(h *head.Head, service string) map[string]api.Backend {
 }
 
 // Check says why a service's backends could not take the next traffic, or returns nil.
-// It looks at each backend whose share would grow, in any proxy group.
+// It looks at each backend whose share would grow, in any proxy group. A new shadow counts as a share of 100%: it may get a copy of every request.
 func (g *Gate) Check(h *head.Head, service string, next spec.Traffic) *api.Problem {
 	now := h.Traffic[service]
 	for _, group := range slices.Concat([]string{spec.AnyGroup}, now.Groups(), next.Groups()) {
 		before, after := now.In(group), next.In(group)
+		if shadow := next.ShadowIn(group); shadow != "" && shadow != now.ShadowIn(group) {
+			after = spec.Weights{shadow: 100}
+		}
 		for _, backend := range spec.Names(after) {
 			if after[backend] <= before[backend] {
 				continue

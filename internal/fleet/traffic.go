@@ -37,7 +37,7 @@ func (m *Metrics) Traffic(ctx context.Context, service string, p api.MeasureTraf
 	members := m.roster.Serving(h, service)
 	first, last := m.measure(ctx, members, h.Clusters(service, backends...), over)
 
-	reply := api.Traffic{Service: service, Backends: map[string]*api.Figures{}}
+	reply := api.Traffic{Service: service, Shadow: h.Traffic[service].Shadow(), Backends: map[string]*api.Figures{}}
 	totals := make([]trafficSum, len(backends))
 	for _, member := range members {
 		node := api.NodeTraffic{ID: member.ID, Backends: map[string]api.Figures{}, Problem: whyUnmeasured(member, last[0])}

@@ -130,9 +130,9 @@ func (s *streak) lasted(outcome verify.Outcome, limit time.Duration) bool {
 func (r *probeRun) advance(ctx context.Context) verdict {
 	h := r.head()
 	traffic := h.Traffic[r.service]
-	weights := traffic.In(r.check.Proxy.Group)
+	weights := traffic.Reached(r.check.Proxy.Group)
 	side := traffic.Canary()
-	if weights[side] == 0 {
+	if _, isReached := weights[side]; !isReached {
 		side = weights.Live()
 	}
 

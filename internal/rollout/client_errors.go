@@ -27,13 +27,13 @@ func clientErrorsOver(limit, sureLimit float64) rule {
 	}
 }
 
-// ruleAgainstLive returns the rule for 4xx while both sides have traffic. It takes the old backend's figures in the step
+// ruleAgainstLive returns the rule for 4xx while both sides have traffic. It goes by the old backend's figures in the step
 // so far, and in the newest observation: a burst of 4xx on both sides must raise the limit at once.
-func ruleAgainstLive(increase spec.Increase, inStep, newest Side) rule {
-	usual := inStep.clientErrors()
+func (c *comparison) ruleAgainstLive(increase spec.Increase, newestCanary, newestLive Side) rule {
+	usual := c.liveAgainst(c.canary.clientErrors(), c.live.clientErrors())
 	highest := usual.highestRate()
-	if newest.Requests >= minBurstRequests {
-		highest = max(highest, newest.clientErrors().rate())
+	if newest := c.liveAgainst(newestCanary.clientErrors(), newestLive.clientErrors()); newest.all >= minBurstRequests {
+		highest = max(highest, newest.rate())
 	}
 	return clientErrorsOver(usual.rate()+float64(increase), highest+float64(increase))
 }

@@ -57,7 +57,7 @@ func (r *Rollout) judgeGroup(name string, c *comparison, o Observation) groupsVe
 	switch increase := r.Guard.Max4xxIncrease; {
 	case !increase.IsLimit():
 	case c.weight < 100:
-		rules = append(rules, ruleAgainstLive(increase, c.live, live))
+		rules = append(rules, c.ruleAgainstLive(increase, canary, live))
 		r.keepBaseline(name, c.live)
 	default:
 		if rule, known := ruleAgainstBaseline(increase, r.baselineIn(name, seen)); known {

@@ -72,12 +72,12 @@ func (r *Rollout) judge(o Observation) verdict {
 	r.Canary = r.Canary.plus(canary)
 	r.Live = r.Live.plus(live)
 
+	wave := r.wave()
 	rules := fixedRules(*r.Guard, o.UsualCut)
 	if r.Guard.Max4xxIncrease.IsLimit() && r.Weight < 100 { // At 100%, each group is compared with its own baseline.
-		rules = append(rules, ruleAgainstLive(r.Guard.Max4xxIncrease, r.Live, live))
+		rules = append(rules, wave.ruleAgainstLive(r.Guard.Max4xxIncrease, canary, live))
 	}
 
-	wave := r.wave()
 	if rule, failed := wave.test(rules, canary, live); failed {
 		summary := r.describe(wave, rule)
 		if len(o.Groups) > 1 { // The sum over the groups may be under the limit, and would not explain the verdict.
@@ -142,8 +142,8 @@ func (r *Rollout) whyNotPassed(rules []rule) string {
 	}
 
 	if r.Canary.Requests < int64(r.Guard.MinRequests) {
-		return fmt.Sprintf("too little traffic: %s has had %d of the %d requests that min_requests asks for",
-			r.Backend, r.Canary.Requests, r.Guard.MinRequests)
+		return fmt.Sprintf("too little traffic: %s has had %d of the %d %s that min_requests asks for",
+			r.Backend, r.Canary.Requests, r.Guard.MinRequests, requestsAt(r.Weight))
 	}
 
 	// The histogram can come later than the counters, and it lacks the requests that are still open.

@@ -20,6 +20,7 @@ type Observation struct {
 	Through      time.Time                   // All those groups' proxies have reported up to this time, unless Blind is set.
 	Blind        string                      // Which proxy has not reported, or "".
 	Warming      bool                        // The measuring has only just begun.
+	Copies       bool                        // The canary's metrics may count copies of requests.
 	UsualCut     float64                     // The share of the old backend's requests that were ever cut short.
 
 	Checks []CheckResult // The newest result of each of the guard's own checks.
@@ -76,6 +77,10 @@ func Next(r Rollout, o Observation, now time.Time) (Rollout, Action) {
 	case r.Kind == Watch:
 		return r.watch(o, v, now), Wait
 	}
+
+	if r.dropCopies(o, now) {
+		return r, Wait // The verdict was on figures that are gone.
+	}
 	return r.proceed(o, v)
 }
 
@@ -108,7 +113,7 @@ func (r *Rollout) countBakeTime(o Observation, now time.Time) {
 		r.countedUntil = now
 	} else if o.Through.After(r.countedUntil) {
 		elapsed := spec.Duration(o.Through.Sub(r.countedUntil))
-		r.Baked = min(r.Bake, r.Baked+elapsed)
+		r.Baked = min(r.StepBake(), r.Baked+elapsed)
 		r.countedUntil = o.Through
 	}
 
@@ -134,7 +139,9 @@ func (r Rollout) proceed(o Observation, v verdict) (Rollout, Action) {
 		return r.Enter(Baking, "it waits for the first figures"), Wait
 	case o.Blind != "":
 		return r.Enter(Inconclusive, "the bake time stands still: %s", o.Blind), Wait
-	case r.Baked < r.Bake && !v.sharedOutage:
+	case r.CountsCopies:
+		return r.Enter(Baking, "it waits for the shadow's last copies, and will then count users' requests alone"), Wait
+	case r.Baked < r.StepBake() && !v.sharedOutage:
 		return r.Enter(Baking, "%s", v.summary), Wait
 	case !v.passed:
 		return r.Enter(Inconclusive, "%s", v.whyNotPassed), Wait

@@ -20,8 +20,9 @@ var DefaultSteps = []int{10, 50, 100}
 
 // Plan is what a rollout was asked to do.
 type Plan struct {
-	Steps    []int         `json:"steps" doc:"Each wave takes them all."`
+	Steps    []int         `json:"steps" doc:"Each wave takes them all. A first one of 0 is the shadow."`
 	Bake     spec.Duration `json:"bake"`
+	Shadow   spec.Duration `json:"shadow,omitempty" doc:"The bake time of the shadow step, in which the backend gets only copies of requests."`
 	PauseAt  []int         `json:"pause_at,omitempty"`
 	Waves    []string      `json:"waves,omitempty" doc:"* stands for the groups that no other wave names."`
 	Guard    *spec.Guard   `json:"guard"`
@@ -32,7 +33,7 @@ type Plan struct {
 }
 
 // Complete checks a plan against the groups that have proxies for its service.
-// It adds the step to 100, and a wave for the groups that the plan leaves out.
+// It adds the shadow step, the step to 100, and a wave for the groups that the plan leaves out.
 func (p Plan) Complete(groups []string) (Plan, error) {
 	if len(p.Steps) == 0 {
 		p.Steps = DefaultSteps
@@ -43,8 +44,17 @@ func (p Plan) Complete(groups []string) (Plan, error) {
 	if p.Steps[len(p.Steps)-1] != 100 {
 		p.Steps = append(slices.Clip(p.Steps), 100)
 	}
+	if p.Shadow < 0 {
+		return p, errors.New("shadow: must not be negative")
+	}
+	if p.Shadow > 0 {
+		p.Steps = slices.Concat([]int{0}, p.Steps)
+	}
 
 	for _, weight := range p.PauseAt {
+		if weight == 0 && p.Shadow == 0 {
+			return p, fmt.Errorf("pause_at: 0 is none of the steps %v; it is the shadow step, which shadow adds", p.Steps)
+		}
 		if !slices.Contains(p.Steps, weight) {
 			return p, fmt.Errorf("pause_at: %d is none of the steps %v", weight, p.Steps)
 		}

@@ -38,6 +38,8 @@ type Rollout struct {
 	Stopped   bool                `json:"stopped,omitempty" doc:"This step has had its pause_at."`
 	Promoted  bool                `json:"promoted,omitempty"`
 
+	CountsCopies bool `json:"counts_copies,omitempty" doc:"The step follows a shadow, and its figures may still include copies. They will start again."`
+
 	Interventions []Intervention `json:"interventions,omitempty" doc:"Who paused, resumed, promoted or aborted it; the newest 50, oldest first."`
 
 	Actor     string    `json:"actor"`
@@ -50,6 +52,7 @@ type Rollout struct {
 	groups       map[string]comparison
 	observedAt   time.Time // The last observation in which the step was proven.
 	countedUntil time.Time // Baked covers the time up to here.
+	copiesEnd    time.Time // With CountsCopies: no copy is counted after this, if it is known.
 }
 
 // Kind is what began a rollout.
@@ -92,13 +95,17 @@ func (r Rollout) SameTo(later Rollout) bool {
 	shown := func(r Rollout) [11]any {
 		return [...]any{r.ID, r.Phase, r.Reason, r.Traffic, len(r.Releases), r.Baked, r.Canary, r.Live, r.Paused, r.Stopped, r.Promoted}
 	}
-	return shown(r) == shown(later) && slices.Equal(r.Interventions, later.Interventions) && sameChecks(r.Checks, later.Checks)
+	return shown(r) == shown(later) && r.CountsCopies == later.CountsCopies &&
+		slices.Equal(r.Interventions, later.Interventions) && sameChecks(r.Checks, later.Checks)
 }
 
 // Take returns the rollout at the start of a step, which has no release yet.
 func (r Rollout) Take(step int) Rollout {
+	followsShadow := r.InShadow() || r.CountsCopies
 	r.Step = step
 	r.Wave, r.Weight = r.waveAndWeight(step)
+	r.CountsCopies = followsShadow && !r.InShadow()
+	r.copiesEnd = time.Time{}
 	r.Phase = Proving
 	r.Reason = "the step is published"
 
@@ -137,6 +144,9 @@ func (r Rollout) Enter(phase Phase, format string, args ...any) Rollout {
 // Split returns the traffic of its step.
 func (r Rollout) Split() spec.Split {
 	split := spec.Split{Backend: r.Backend, Weight: r.Weight}
+	if r.InShadow() {
+		split.Mirror = &spec.Mirror{HangAfter: r.Guard.HangAfter}
+	}
 	wave := slices.Index(r.Waves, r.Wave)
 	if wave < 0 {
 		return split
@@ -149,6 +159,9 @@ func (r Rollout) Split() spec.Split {
 	if wave < len(r.Waves)-1 { // The last wave keeps split.Weight, and so also covers the groups that no wave names.
 		split.Groups[r.Wave] = r.Weight
 		split.Weight = 0
+		if split.Mirror != nil {
+			split.Mirror.Group = r.Wave
+		}
 	}
 	return split
 }
@@ -174,6 +187,9 @@ func (r Rollout) Covers(group string) bool {
 // Position says in words which step it is at.
 func (r Rollout) Position() string {
 	text := fmt.Sprintf("step %d of %d", r.Step, r.Last())
+	if r.InShadow() {
+		text += ", the shadow"
+	}
 	switch r.Wave {
 	case "":
 		return text

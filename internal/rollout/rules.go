@@ -56,7 +56,7 @@ func (r rule) exceededBy(side Side) bool { return r.count(side).rate() > r.limit
 
 // comparison is the figures of both sides on some proxies, and the evidence in those figures.
 type comparison struct {
-	weight       uint32 // The canary's share on those proxies.
+	weight       uint32 // The canary's share on those proxies. It is 0 in a shadow.
 	canary, live Side
 	checks       checks
 }
@@ -66,7 +66,8 @@ type comparison struct {
 func (c *comparison) test(rules []rule, canary, live Side) (_ rule, failed bool) {
 	for _, rule := range rules {
 		check := &c.checks[rule.index]
-		check.add(rule, rule.count(canary), rule.count(live), float64(c.weight)/100)
+		own := rule.count(canary)
+		check.add(rule, own, c.liveAgainst(own, rule.count(live)), c.canaryShare())
 
 		canaryToBlame := c.weight == 100 || check.canaryWorse.sure()
 		if check.canaryOver.sure() && canaryToBlame {
@@ -79,8 +80,8 @@ func (c *comparison) test(rules []rule, canary, live Side) (_ rule, failed bool)
 // describe puts the figures of one rule in words.
 func (r *Rollout) describe(c comparison, rule rule) string {
 	canary := rule.count(c.canary)
-	text := fmt.Sprintf("%d of %d requests to %s %s (%s; the limit is %s)",
-		canary.bad, canary.total(), r.Backend, rule.outcome, percent(canary.rate()), percent(rule.limit))
+	text := fmt.Sprintf("%d of %d %s to %s %s (%s; the limit is %s)",
+		canary.bad, canary.total(), requestsAt(c.weight), r.Backend, rule.outcome, percent(canary.rate()), percent(rule.limit))
 
 	switch {
 	case rule.baseline != nil:

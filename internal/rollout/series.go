@@ -27,6 +27,7 @@ type Series struct {
 type Point struct {
 	At     time.Time              `json:"at"`
 	Weight uint32                 `json:"weight"`
+	Copies bool                   `json:"copies,omitempty" doc:"The figures of the canary count the copies of a shadow step."`
 	Canary Sample                 `json:"canary"`
 	Live   Sample                 `json:"live"`
 	Checks map[string]CheckSample `json:"checks,omitempty" doc:"By name: the newest result of each of the guard's own checks."`
@@ -78,7 +79,7 @@ func (s Series) Add(now time.Time, weight uint32, o Observation) (_ Series, bega
 	s.canary.Add(o.Canary, 1)
 	s.live.Add(o.Live, 1)
 	s.Points[len(s.Points)-1] = Point{
-		At: now.UTC(), Weight: weight, Canary: sampleOf(s.canary), Live: sampleOf(s.live), Checks: checkSamplesOf(o.Checks),
+		At: now.UTC(), Weight: weight, Copies: o.Copies, Canary: sampleOf(s.canary), Live: sampleOf(s.live), Checks: checkSamplesOf(o.Checks),
 	}
 	return s, began
 }
@@ -96,6 +97,7 @@ func (s Series) halve() Series {
 	for pair := range slices.Chunk(s.Points, 2) {
 		merged := pair[len(pair)-1]
 		if len(pair) == 2 {
+			merged.Copies = merged.Copies || pair[0].Copies
 			merged.Canary = merged.Canary.plus(pair[0].Canary)
 			merged.Live = merged.Live.plus(pair[0].Live)
 		}

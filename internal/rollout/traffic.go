@@ -18,6 +18,10 @@ func (r Rollout) Locate(traffic spec.Traffic, proof Proof, gap string) Rollout {
 	backend, share, rest := sharesOf(traffic)
 	doubt := "some proxies may still split the traffic as before"
 	switch {
+	case traffic.Undid != 0 && r.InShadow() && r.Step == 1:
+		doubt = "some proxies may still send copies to " + r.Backend
+	case traffic.HasOnlyCopies(r.Backend):
+		doubt = "some proxies may send no copies yet"
 	case traffic.Undid != 0:
 		doubt = "some proxies may still send requests to " + r.Backend
 	case traffic.Split == nil:
@@ -52,14 +56,17 @@ func DescribeTraffic(traffic spec.Traffic) string {
 func sharesOf(traffic spec.Traffic) (backend, share, rest string) {
 	live := traffic.Weights.Live()
 	split := traffic.Split
-	if split == nil {
-		return live, "all the traffic", ""
+	if split == nil || traffic.HasOnlyCopies(split.Backend) {
+		return live, "all the traffic", describeCopies(traffic)
 	}
 
 	var shares []string
-	for i, group := range traffic.Groups() {
+	for _, group := range traffic.Groups() {
+		if split.Groups[group] == 0 {
+			continue
+		}
 		format := "%d%% in %s"
-		if i == 0 {
+		if len(shares) == 0 {
 			format = "%d%% of the traffic in %s"
 		}
 		shares = append(shares, fmt.Sprintf(format, split.Groups[group], group))
@@ -70,7 +77,7 @@ func sharesOf(traffic spec.Traffic) (backend, share, rest string) {
 	case split.Weight > 0:
 		shares = append(shares, fmt.Sprintf("%d%% in the other groups", split.Weight))
 	}
-	return split.Backend, strings.Join(shares, " and "), ", and " + live + " the rest"
+	return split.Backend, strings.Join(shares, " and "), ", and " + live + " the rest" + describeCopies(traffic)
 }
 
 // Explain returns the reason for the rollout's phase, and where the traffic is.

@@ -183,6 +183,17 @@ func describeRule(routing *api.Routing, state spec.State, rule *spec.Rule, group
 	}
 	if routing.Preview {
 		routing.Backends = spec.Weights{state.Idle(rule.Service): 100}
+		return
+	}
+
+	shadow := state.Traffic[rule.Service].ShadowIn(group)
+	if shadow == "" || !rule.ReachesBackend() {
+		return
+	}
+	if why := state.Config.Services[rule.Service].WhyNotCopied(request); why != "" {
+		routing.Notes = append(routing.Notes, fmt.Sprintf("%s is in a shadow step, but gets no copy of this request: %s", shadow, why))
+	} else {
+		routing.Shadow = shadow
 	}
 }
 

@@ -139,7 +139,12 @@ func (b *builder) resources(group string, previous *View) map[Type][]Resource {
 		}
 		for _, backendName := range spec.Names(service.Backends) {
 			backend := service.Backends[backendName]
-			cluster := b.memoized(CDS, backend.Cluster, func() Resource { return b.cluster(name, backend) })
+			getsCopies := b.State.Traffic[name].ShadowIn(group) == backendName
+			key := backend.Cluster
+			if getsCopies {
+				key += " with copies"
+			}
+			cluster := b.memoized(CDS, key, func() Resource { return b.cluster(name, backend, getsCopies) })
 			items[CDS] = append(items[CDS], cluster)
 			if len(cluster.Uses) > 0 {
 				items[EDS] = append(items[EDS], b.endpoints(service, backend, previous))

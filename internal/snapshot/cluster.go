@@ -35,7 +35,7 @@ func noCircuitBreakers() *clusterv3.CircuitBreakers {
 	}}}
 }
 
-func (b *builder) cluster(name string, backend spec.Backend) Resource {
+func (b *builder) cluster(name string, backend spec.Backend, getsCopies bool) Resource {
 	service := b.config.Services[name]
 	cluster := edsCluster(service, backend)
 	cluster.ConnectTimeout = durationpb.New(3 * time.Second)
@@ -60,6 +60,9 @@ func (b *builder) cluster(name string, backend spec.Backend) Resource {
 		cluster.TransportSocket = b.upstreamTLS(name, service)
 	}
 	b.mergeRaw(cluster, service.Envoy.Cluster, "services."+name+".envoy.cluster")
+	if getsCopies {
+		b.restoreCopies(cluster)
+	}
 
 	resource := Resource{Name: cluster.Name}
 	if service.Verify != nil {

@@ -60,7 +60,7 @@ func (r ruleRoutes) probeRoutes(use probeUse, group string) []*routev3.Route {
 		return nil
 	}
 	name := r.rule.Service
-	weights := r.State.Traffic[name].In(group)
+	weights := r.State.Traffic[name].Reached(group)
 
 	var routes []*routev3.Route
 	if use == ownProbes && r.service().CanSwitch() {
@@ -140,7 +140,7 @@ func (b *builder) countApart() *anypb.Any {
 // guardProbeHeaders keeps the secret from the backends, and the choice of an instance from users.
 // Envoy removes headers after it has matched a route, and before it chooses an instance.
 func guardProbeHeaders(table *routev3.RouteConfiguration) {
-	table.RequestHeadersToRemove = []string{spec.ProbeHeader}
+	table.RequestHeadersToRemove = append(table.RequestHeadersToRemove, spec.ProbeHeader)
 	for _, host := range table.GetVirtualHosts() {
 		for _, route := range host.GetRoutes() {
 			if !isTwin(route) {

@@ -25,6 +25,7 @@ func (b *builder) routeTable(l spec.Listener, group string, siblings []spec.List
 		resource.Services = slices.DeleteFunc(slices.Clone(b.services), func(name string) bool { return !b.config.Services[name].On(l) })
 		probed := b.probedOn(l, resource.Services)
 		table.VirtualHosts = b.virtualHosts(l, probed, group)
+		table.RequestHeadersToRemove = slices.Clone(copyHeaders)
 		allowLargeBodies(table)
 		resource.Uses = append(b.clustersOf(table, resource.Services), spec.Names(b.checkersOn(l))...)
 		if len(probed) > 0 {

@@ -15,7 +15,11 @@ import (
 
 // liveRoutes returns the routes of a rule's users on the proxies of a group.
 func (r ruleRoutes) liveRoutes(group string) []*routev3.Route {
-	weights := r.State.Traffic[r.rule.Service].In(group)
+	traffic := r.State.Traffic[r.rule.Service]
+	weights := traffic.In(group)
+	if shadow := traffic.ShadowIn(group); shadow != "" {
+		return []*routev3.Route{r.mirroredRoute(weights, shadow)}
+	}
 	if sticky := r.service().Sticky; len(weights) > 1 && sticky != nil && r.rule.ReachesBackend() {
 		return r.stickyRoutes(weights, *sticky)
 	}

@@ -84,6 +84,7 @@ type Service struct {
 	Preview          *Preview           `json:"preview,omitempty"`
 	Sticky           *Sticky            `json:"sticky,omitempty"`
 	Guard            *ServiceGuard      `json:"guard,omitempty"`
+	Shadow           *Shadow            `json:"shadow,omitempty"`
 	Approvers        []string           `json:"approvers,omitempty" doc:"The tokens that may resume or promote its rollouts, switch it, or start a rollout with no pause."`
 	UpstreamTLS      *UpstreamTLS       `json:"upstream_tls,omitempty"`
 	Verify           *Verify            `json:"verify,omitempty"`

@@ -7,6 +7,7 @@ type Split struct {
 	Backend string            `json:"backend"`
 	Weight  uint32            `json:"weight"`           // In percent, for the proxy groups that Groups does not name.
 	Groups  map[string]uint32 `json:"groups,omitempty"` // By proxy group.
+	Mirror  *Mirror           `json:"mirror,omitempty"`
 }
 
 // In returns the weights on the proxies of one group.
@@ -35,7 +36,7 @@ func (t Traffic) Groups() []string {
 	return Names(t.Split.Groups)
 }
 
-// Canary returns the backend that a split gives a share, or "".
+// Canary returns the backend that a split gives a share or copies, or "".
 func (t Traffic) Canary() string {
 	if t.Split == nil {
 		return ""

@@ -52,6 +52,9 @@ func (v *validator) service(name string, s Service, listeners []Listener) {
 		}
 		v.checks(field+".guard.checks", s.Guard.Checks)
 	}
+	if s.Shadow != nil {
+		v.shadow(field+".shadow", *s.Shadow)
+	}
 	for i, token := range s.Approvers {
 		v.name(item(field+".approvers", i), token)
 	}
@@ -69,6 +72,7 @@ func (v *validator) answers(c *Config, name string) {
 	if !s.CanSwitch() {
 		v.needsBackends(field, "two or more backends", map[string]bool{
 			"preview": s.Preview != nil, "sticky": s.Sticky != nil, "guard": s.Guard != nil, "approvers": len(s.Approvers) > 0,
+			"shadow": s.Shadow != nil,
 		})
 	}
 	if s.ruleCount() > maxRulesPerService {

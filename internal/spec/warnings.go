@@ -47,7 +47,7 @@ func serviceWarnings(edit Edit[Service], traffic Traffic) []string {
 	if !same(before.Backends[live], after.Backends[live]) {
 		warnings = append(warnings, live+" is live, so its change reaches users at once")
 	}
-	if !same(before.Backends[canary], after.Backends[canary]) {
+	if !same(before.Backends[canary], after.Backends[canary]) && !traffic.HasOnlyCopies(canary) {
 		warnings = append(warnings, canary+" is being rolled out, so its change reaches users at once")
 	}
 	if !same(before.Health, after.Health) && after.CheckedBy(ByProxy) {

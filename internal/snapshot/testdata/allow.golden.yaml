@@ -157,12 +157,14 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: ef8f0baea815ee85
+                  value: 3164be8a49684244
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
       - x-controlplane-probe
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: ef8f0baea815ee85
+          digest: 3164be8a49684244

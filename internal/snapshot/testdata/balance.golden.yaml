@@ -395,10 +395,13 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: ff9db8514df399c3
+                  value: 746057ab5b3bdb08
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: ff9db8514df399c3
+          digest: 746057ab5b3bdb08

@@ -141,12 +141,14 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 6aaf96c9edbfb764
+                  value: 8b5b66622e42ec28
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
       - x-controlplane-probe
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 6aaf96c9edbfb764
+          digest: 8b5b66622e42ec28

@@ -155,12 +155,14 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 6473235bf4867134
+                  value: 1734c62e8cf8a272
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
       - x-controlplane-probe
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 6473235bf4867134
+          digest: 1734c62e8cf8a272

@@ -852,13 +852,16 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: eb2c2877c021db21
+                  value: 50278a64f1360d7f
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: eb2c2877c021db21
+          digest: 50278a64f1360d7f
   - name: https_routes
     virtual_hosts:
       - name: '*'
@@ -909,10 +912,13 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 467ef9b068347d30
+                  value: 6ee5d9014c0b6c35
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 467ef9b068347d30
+          digest: 6ee5d9014c0b6c35

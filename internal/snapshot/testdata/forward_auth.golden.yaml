@@ -318,13 +318,15 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 1642464ea6fe6bcb
+                  value: 0ef0fe6e05cb0baa
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
         typed_per_filter_config:
           controlplane.forward_auth:
             '@type': type.googleapis.com/envoy.config.route.v3.FilterConfig
             disabled: true
     request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
       - x-controlplane-probe
     ignore_port_in_host_matching: true
     typed_per_filter_config:
@@ -335,4 +337,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 1642464ea6fe6bcb
+          digest: 0ef0fe6e05cb0baa

@@ -137,10 +137,13 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 2227889854fb5e0b
+                  value: 6a237207fb19622e
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 2227889854fb5e0b
+          digest: 6a237207fb19622e

@@ -104,10 +104,13 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: b93b4eddd8efd348
+                  value: f6e87c71c3732e39
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: b93b4eddd8efd348
+          digest: f6e87c71c3732e39

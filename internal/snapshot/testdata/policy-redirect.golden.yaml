@@ -81,10 +81,13 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 342b8867f101b65a
+                  value: 2ae07ec186e9b7f9
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 342b8867f101b65a
+          digest: 2ae07ec186e9b7f9

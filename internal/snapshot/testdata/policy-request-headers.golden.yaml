@@ -83,10 +83,13 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: a57816d02f044e8c
+                  value: 44f0dfc424465908
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: a57816d02f044e8c
+          digest: 44f0dfc424465908

@@ -83,10 +83,13 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 71c0266888c84548
+                  value: ea154458b8a0deb2
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 71c0266888c84548
+          digest: ea154458b8a0deb2

@@ -96,13 +96,15 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 591161623de4c155
+                  value: 4c9c8aa6a94f4def
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
         typed_per_filter_config:
           controlplane.rate_limit:
             '@type': type.googleapis.com/envoy.config.route.v3.FilterConfig
             disabled: true
     request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
       - x-controlplane-probe
     ignore_port_in_host_matching: true
     typed_per_filter_config:
@@ -172,4 +174,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 591161623de4c155
+          digest: 4c9c8aa6a94f4def

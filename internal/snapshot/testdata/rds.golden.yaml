@@ -169,10 +169,13 @@
               append_action: OVERWRITE_IF_EXISTS_OR_ADD
             - header:
                 key: x-controlplane-table
-                value: 08e4878d0cc9ee4d
+                value: f4b1dcd4a2dd2c2a
               append_action: OVERWRITE_IF_EXISTS_OR_ADD
+  request_headers_to_remove:
+    - x-controlplane-shadow
+    - x-controlplane-forwarded-for
   ignore_port_in_host_matching: true
   metadata:
     filter_metadata:
       controlplane:
-        digest: 08e4878d0cc9ee4d
+        digest: f4b1dcd4a2dd2c2a

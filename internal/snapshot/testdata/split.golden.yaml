@@ -47,10 +47,13 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 7da4ae6a1b753271
+                  value: 463eca9ce3e34b3f
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 7da4ae6a1b753271
+          digest: 463eca9ce3e34b3f

@@ -100,10 +100,13 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 4798f11c0d86a009
+                  value: 42fbda2f2acf42f6
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 4798f11c0d86a009
+          digest: 42fbda2f2acf42f6

@@ -42,13 +42,16 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: ffb85b0606f12f67
+                  value: de73052032ba59fe
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: ffb85b0606f12f67
+          digest: de73052032ba59fe
 rds of first:
   - name: main_routes
     virtual_hosts:
@@ -93,13 +96,16 @@ rds of first:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 65e7d5ee7771e2f2
+                  value: a504efe365c0bcf4
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 65e7d5ee7771e2f2
+          digest: a504efe365c0bcf4
 rds of second:
   - name: main_routes
     virtual_hosts:
@@ -149,10 +155,13 @@ rds of second:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 61ae98262a910a87
+                  value: dc8fc6b76ac63114
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
+    request_headers_to_remove:
+      - x-controlplane-shadow
+      - x-controlplane-forwarded-for
     ignore_port_in_host_matching: true
     metadata:
       filter_metadata:
         controlplane:
-          digest: 61ae98262a910a87
+          digest: dc8fc6b76ac63114
