@@ -65,6 +65,8 @@ func (c checkup) proxy(f *findings, node release.Node) {
 		f.fault("Correct what that text names, and apply again.", "%s rejects %s: %.300s", node.ID, rejected, node.Types[rejected].Error)
 	case unserved != "":
 		f.fault(`Check its "bootstrap --group", and the listeners' groups.`, "%s is served nothing: %s", node.ID, unserved)
+	case c.controller.Fleet.Metrics.TooLarge(node.Proxy):
+		f.fault(snapshot.TooLargeRemedy, "%s %s, so no drain and no guard can pass", node.ID, snapshot.TooLargeProblem)
 	case !node.InSync:
 		f.warn(`If that lasts, see "controlplane nodes diff".`, "%s has not ACKed the newest state", node.ID)
 	case !node.Client && node.Streams > 1:

@@ -14,6 +14,8 @@ const (
 	leaseTime = 30 * time.Second
 	// A sample is stale after three of its source's intervals, and never sooner than this.
 	minStaleAfter = 3 * time.Second
+	// tooLargeTime is how long a refused message is remembered.
+	tooLargeTime = 10 * time.Minute
 )
 
 // Meters turns the proxies' samples into metrics. It measures a cluster only
@@ -23,6 +25,8 @@ type Meters struct {
 	leases map[lease]time.Time // When each lease was last read.
 	open   map[*Meter]bool
 	closed map[*Meter]time.Time // When each was closed. A reader may not have seen its last samples yet.
+
+	tooLarge map[Node]time.Time // When each node's last message was refused for its size.
 }
 
 // lease is a reader's interest in one cluster. It ends when it has not been read for leaseTime.
@@ -45,7 +49,7 @@ type Node struct{ Group, ID string }
 
 // NewMeters returns meters that measure nothing yet.
 func NewMeters() *Meters {
-	return &Meters{leases: map[lease]time.Time{}, open: map[*Meter]bool{}, closed: map[*Meter]time.Time{}}
+	return &Meters{leases: map[lease]time.Time{}, open: map[*Meter]bool{}, closed: map[*Meter]time.Time{}, tooLarge: map[Node]time.Time{}}
 }
 
 // Open adds a source of samples.
@@ -84,6 +88,7 @@ func (m *Meters) Measured(now time.Time) (clusters []string) {
 	defer m.mu.Unlock()
 	maps.DeleteFunc(m.leases, func(_ lease, read time.Time) bool { return now.Sub(read) > leaseTime })
 	maps.DeleteFunc(m.closed, func(_ *Meter, at time.Time) bool { return now.Sub(at) > leaseTime })
+	maps.DeleteFunc(m.tooLarge, func(_ Node, at time.Time) bool { return now.Sub(at) > tooLargeTime })
 	for l := range m.leases {
 		clusters = append(clusters, l.cluster)
 	}
@@ -97,6 +102,14 @@ func (m *Meter) Record(s Sample, at time.Time) {
 	parent := s.parent(routes)
 	m.meters.mu.Lock()
 	defer m.meters.mu.Unlock()
+	if _, refused := s.Values[spec.TooLargeStat]; refused {
+		m.meters.tooLarge[m.node] = at
+		return
+	}
+	if len(s.Values) > 0 {
+		delete(m.meters.tooLarge, m.node)
+	}
+
 	if !m.lastSample.IsZero() {
 		m.intervals = [2]time.Duration{at.Sub(m.lastSample), m.intervals[0]}
 	}
@@ -114,6 +127,13 @@ func (m *Meter) Record(s Sample, at time.Time) {
 		c.Parent = parent
 		m.accumulators[l].add(c, s.Running, at, l.hangAfter)
 	}
+}
+
+// TooLarge reports whether the last that came from a node's sink, while something was measured, was refused for its size.
+func (m *Meters) TooLarge(node Node, now time.Time) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return now.Sub(m.tooLarge[node]) <= tooLargeTime
 }
 
 // Readings is what all sources have reported of one cluster.

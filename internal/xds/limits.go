@@ -20,8 +20,8 @@ const (
 	maxConnectionStreams = 100
 	// maxGroups bounds the groups that are connected at once, since each has an entry in the cache.
 	maxGroups = 1000
-	// maxMessageSize leaves room for all the stats of 2,000 clusters, three times over.
-	maxMessageSize = 32 << 20
+	// maxMessageSize is that of the largest messages, which are metrics.
+	maxMessageSize = snapshot.MaxSinkMessage
 	// maxNameLength is the limit for a node's id and for its group.
 	maxNameLength = 256
 	// A request may name ten clusters for each service of the largest config.

@@ -32,6 +32,7 @@ type Server struct {
 	grpc        *grpc.Server
 	active      atomic.Pointer[activeSource]
 	freeStreams atomic.Int64 // How many more streams may open.
+	sinkOwners  sinkOwners
 
 	mu      sync.Mutex
 	clients map[*client]bool

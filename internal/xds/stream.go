@@ -183,6 +183,10 @@ func (s *stream) connect(node *corev3.Node, returning bool) error {
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
 
+	if proxy.Sink {
+		s.server.sinkOwners.add(s.grpcStream.Context(), s.group, s.id)
+	}
+
 	s.view = proxy.View()
 	s.grpcClient = proxy.Client
 	s.recorder = recorder

@@ -161,6 +161,8 @@ func TestAClientPastALimitIsRefusedAndTheOthersGoOn(t *testing.T) {
 	assert.ErrorContains(t, err, "requests a second")
 
 	huge := sound.proxy("huge")
+	huge.ask(resource.EndpointType, "", "", "s_a") // Making the large request can take longer than a first request may.
+	huge.expect(resource.EndpointType)
 	_ = huge.Send(&discoveryv3.DiscoveryRequest{VersionInfo: strings.Repeat("x", maxMessageSize)})
 	_, err = huge.Recv()
 	assert.ErrorContains(t, err, "larger than max")
