@@ -241,3 +241,25 @@ func TestTheURLsOfAGuardsChecksAreHidden_AndNoCallSetsACheck(t *testing.T) {
 	assert.Equal(t, http.StatusBadRequest, refused.status)
 	assert.Contains(t, refused.body, "guard.checks")
 }
+
+func TestTheURLOfAReceiverIsInNoReplyButAnAdminsConfig(t *testing.T) {
+	const receiver = `notify: [{url: "http://127.0.0.1:1/SECRET1", on: certificate}]` + "\n"
+	a := startAPI(t)
+	a.applyShop()
+	admin := a.createToken(api.Admin)
+	reader := a.createToken(api.Reader)
+
+	for _, next := range []string{receiver, strings.ReplaceAll(receiver, "SECRET1", "SECRET2"), "", receiver} {
+		for _, call := range []string{"POST /config/diff", "PUT /config"} {
+			reply := a.send(call, next+shopConfig, "Authorization", "Bearer "+admin)
+			assert.Contains(t, reply.body, "notify[0].url", call)
+			assert.NotContains(t, reply.body, "SECRET", call)
+		}
+	}
+	for _, call := range []string{"GET /config", "GET /releases", "GET /status", "GET /notify", "GET /metrics"} {
+		reply := a.sendAs(reader, call)
+		assert.Equal(t, http.StatusOK, reply.status, call)
+		assert.NotContains(t, reply.body, "SECRET", call)
+	}
+	assert.Contains(t, a.sendAs(admin, "GET /config").body, "SECRET1")
+}

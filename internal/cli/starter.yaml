@@ -16,6 +16,7 @@ listeners:                              # The ports on the proxies.
   #     - {hosts: [www.example.com], acme: true}    # Or from Let's Encrypt, with the next key.
 
 # acme: {email: ops@example.com, agree_tos: true}
+# notify: [{url_file: slack.url, format: slack}]    # Tell the team of each outcome.
 
 proxies:                                # {peer} is the IP that a proxy connects from.
   admin: http://{peer}:19901            # Enables the stage "active". As in "bootstrap --admin".

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -117,7 +118,7 @@ func (c composer) succeeded(r release.Release) *message {
 		m.Title += ", after its deadline"
 	}
 
-	m.Details = []string{evidence(r)}
+	m.Details = append(changes(r), evidence(r))
 	if !r.Changed {
 		m.Details = append(m.Details, "It changed nothing, and proved again what was in place.")
 	}
@@ -131,6 +132,18 @@ func (c composer) succeeded(r release.Release) *message {
 	}
 	m.Details = append(m.Details, warnings(r)...)
 	return m
+}
+
+// changes returns what a release did, if its title does not say that. The changes of a config stay out, since they quote its secrets.
+func changes(r release.Release) []string {
+	if r.Kind == release.Switch || r.Kind == release.Apply || r.Kind == release.Rollback {
+		return nil
+	}
+	var lines []string
+	for _, change := range r.Changes {
+		lines = append(lines, labelled("Change", change))
+	}
+	return lines
 }
 
 // evidence says how far a release that has succeeded is proven.
@@ -208,10 +221,11 @@ func (c composer) automaticRollback(rollback release.Release) *message {
 
 // causeOf returns a message on the failure that an automatic rollback answers.
 func (c composer) causeOf(rollback release.Release) *message {
-	generation, _ := release.ParseVersion(*rollback.RollbackOf)
+	version := *cmp.Or(rollback.RollbackOf, new("A release"))
+	generation, _ := release.ParseVersion(version)
 	undone, err := c.history.Release(generation)
 	if err != nil {
-		return aboutRelease(rollback, spec.OnFailed, "release.failed", *rollback.RollbackOf+" failed")
+		return aboutRelease(rollback, spec.OnFailed, "release.failed", version+" failed")
 	}
 
 	m := aboutRelease(undone, spec.OnFailed, "release.failed", describe(undone)+" "+howItFailed(undone))

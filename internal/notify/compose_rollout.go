@@ -121,6 +121,10 @@ func (set rolloutSet) message(event, kind, outcome string) *message {
 		set.lines("Why", func(r rollout.Rollout) string { return r.Reason }),
 		set.lines("Traffic", func(r rollout.Rollout) string { return r.Traffic }),
 	)
+	if count := len(first.Interventions); count > 0 {
+		last := first.Interventions[count-1]
+		m.Details = append(m.Details, labelled("Last command", fmt.Sprintf("%s, by %s. %s", last.Verb, last.Actor, last.Reason)))
+	}
 	return m
 }
 

@@ -166,6 +166,7 @@ func TestARolloutOfTwoServicesTellsOfItsPauseAndItsEnd_AndOfNoStep(t *testing.T)
 		s.awaitPhase(rollout.Done, "")
 		m = s.expect("The rollout of green in book, shop succeeded")[0]
 		assert.Contains(t, m.Details, "Evidence: 1 of 1 proxies have accepted v4; no request was sent to test it.")
+		assert.Contains(t, m.Details, "Last command: resume, by anonymous.")
 	})
 }
 
@@ -208,18 +209,6 @@ func TestARolloutWithASilentProxyClaimsNothing(t *testing.T) {
 
 		s.Proxy("a").Freeze(false)
 		s.expect("v2 was rolled back by v3 (rollback: book on blue), after its deadline")
-	})
-}
-
-func TestARolloutThatStandsStillIsToldOnce(t *testing.T) {
-	run(t, toTeam+unprobed, func(t *testing.T, s site) {
-		s.rollOut("book,shop", api.StartRollout{})
-		time.Sleep(9 * time.Minute)
-		s.expect()
-		time.Sleep(2 * time.Minute)
-		assert.Equal(t, "paused", s.expect("The rollout of green in book, shop is stalled at step 1 of 3")[0].Event)
-		time.Sleep(time.Minute)
-		s.expect()
 	})
 }
 

@@ -41,6 +41,10 @@ type receivers struct {
 	attempts map[string][]attempt
 }
 
+func newReceivers() *receivers {
+	return &receivers{handlers: map[string]http.HandlerFunc{}, attempts: map[string][]attempt{}}
+}
+
 type attempt struct {
 	api.Notification
 	header http.Header
@@ -101,7 +105,7 @@ func run(t *testing.T, config string, test func(*testing.T, site)) {
 	t.Helper()
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		s := site{sim.New(t), &receivers{handlers: map[string]http.HandlerFunc{}, attempts: map[string][]attempt{}}}
+		s := site{sim.New(t), newReceivers()}
 		s.Options.Notify = notify.Options{PublicURL: "https://cp.test", Transport: s.receivers}
 		s.Start()
 		s.Connect("a", "default")
@@ -113,9 +117,9 @@ func run(t *testing.T, config string, test func(*testing.T, site)) {
 }
 
 // got lets some seconds pass, and returns what a host has taken since the last call.
-func (s site) got(host string) []attempt {
+func (r *receivers) got(host string) []attempt {
 	time.Sleep(3 * time.Second)
-	return slices.DeleteFunc(s.drain(host), func(a attempt) bool { return !a.taken })
+	return slices.DeleteFunc(r.drain(host), func(a attempt) bool { return !a.taken })
 }
 
 // expect requires that the team has got messages with exactly these titles since the last call.

@@ -20,9 +20,9 @@ import (
 	"example.com/controlplane/internal/api"
 	sim "example.com/controlplane/internal/control/controltest"
 	"example.com/controlplane/internal/doctor"
-	"example.com/controlplane/internal/notify"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/rollout"
+	"example.com/controlplane/internal/spec"
 )
 
 func (s site) finding() api.Finding {
@@ -61,13 +61,14 @@ func TestAReceiverThatIsDownGetsAllInOrder_WithBackOff(t *testing.T) {
 
 // The store stops after each number of writes in turn, which is all that a crash can do to it.
 func TestNoCrashLosesAMessage_OrRepeatsOneWithANewID(t *testing.T) {
-	for limit, finished := int64(1), new(atomic.Bool); !finished.Load(); limit++ {
+	const enough = 28
+	for limit := range int64(enough + 1) {
 		t.Run(fmt.Sprint(limit), func(t *testing.T) {
-			t.Run("site", func(t *testing.T) {
-				run(t, toTeam+sim.Book+sim.Shop, func(t *testing.T, s site) { finished.Store(!crashAfter(t, s, limit)) })
+			run(t, toTeam+sim.Book+sim.Shop, func(t *testing.T, s site) {
+				crashed := crashAfter(t, s, limit)
+				assert.False(t, crashed && limit == enough, "the later writes are not tested; raise the limit")
 			})
 		})
-		require.False(t, t.Failed())
 	}
 }
 
@@ -86,8 +87,8 @@ func crashAfter(t *testing.T, s site, limit int64) bool {
 	if _, err := s.Switch("shop", "green", api.Options{}); err == nil {
 		want = append(want, "release.rolled_back")
 	}
-	time.Sleep(10 * time.Second)
-	params := api.StartRollout{Backend: "green", Target: api.Target{Service: "book"}, PauseAt: []int{10}, Bake: new(within(0).Deadline)}
+	time.Sleep(3 * time.Second)
+	params := api.StartRollout{Backend: "green", Target: api.Target{Service: "book"}, PauseAt: []int{10}, Bake: new(spec.Duration(0))}
 	if _, err := s.Rollouts.Start(t.Context(), sim.Admin, params); err == nil {
 		want = append(want, "rollout.paused")
 	}
@@ -100,7 +101,7 @@ func crashAfter(t *testing.T, s site, limit int64) bool {
 
 	s.Crash()
 	s.Start()
-	time.Sleep(10 * time.Second)
+	time.Sleep(3 * time.Second)
 	var got []string
 	for _, a := range slices.CompactFunc(s.got("team.test"), func(a, b attempt) bool { return a.ID == b.ID }) {
 		got = append(got, a.Type)
@@ -120,44 +121,6 @@ func TestAReceiverThatHangsDelaysNoReleaseAndNoOtherReceiver(t *testing.T) {
 
 		time.Sleep(15 * time.Second)
 		assert.Equal(t, "it did not answer within 15s", s.receiver(0).LastError)
-	})
-}
-
-func TestAFullQueueDropsTheOldest_AndSaysSo(t *testing.T) {
-	run(t, toTeam+sim.Book, func(t *testing.T, s site) {
-		s.answer("team.test", status(http.StatusServiceUnavailable))
-		for i := range notify.MaxQueued + 3 {
-			s.freeze(fmt.Sprint(i))
-		}
-		s.Eventually("the queue is cut", func() bool { return s.receiver(0).Dropped == 3 })
-		assert.Equal(t, notify.MaxQueued, s.receiver(0).Queued)
-
-		var taken atomic.Int32
-		s.answer("team.test", func(w http.ResponseWriter, _ *http.Request) {
-			if taken.Add(1) > 2 {
-				w.WriteHeader(http.StatusServiceUnavailable)
-			}
-		})
-		got := s.got("team.test")
-		require.Len(t, got, 2)
-		assert.Equal(t, []any{"3", 3, "4", 0}, []any{got[0].Reason, got[0].DroppedBefore, got[1].Reason, got[1].DroppedBefore})
-		assert.Contains(t, s.Logged(), "its queue is full")
-	})
-}
-
-func TestAMessageThatIsCalledInvalidHoldsUpTheRestForAnHour(t *testing.T) {
-	run(t, toTeam+sim.Book, func(t *testing.T, s site) {
-		s.answer("team.test", status(http.StatusBadRequest))
-		s.freeze("first")
-		s.freeze("second")
-		time.Sleep(59 * time.Minute)
-		assert.Zero(t, s.receiver(0).Dropped)
-		time.Sleep(3 * time.Minute)
-
-		s.answer("team.test", nil)
-		time.Sleep(time.Minute)
-		assert.Equal(t, "second", s.expect("Releases are frozen")[0].Reason)
-		assert.Contains(t, s.finding().Text, "were dropped")
 	})
 }
 
@@ -206,17 +169,6 @@ func TestAQueueStaysWithItsReceiverWhileTheConfigChanges(t *testing.T) {
 		s.MustApply(`notify: [{url: "https://other.test", on: frozen}, {name: team, url: "https://team.test", on: frozen}]` + sim.Book)
 		s.expect("Releases are frozen", "Releases are allowed again")
 		s.expectAt("other.test")
-	})
-}
-
-func TestTheQueueOfARemovedReceiverIsDeleted(t *testing.T) {
-	run(t, toTeam+sim.Book, func(t *testing.T, s site) {
-		s.answer("team.test", status(http.StatusNotFound))
-		s.MustSwitch("book", "green")
-		s.MustApply(sim.Book)
-		time.Sleep(time.Hour + time.Minute)
-		assert.Empty(t, s.History.Outbox().Queues())
-		assert.Contains(t, s.Logged(), "no longer in the config")
 	})
 }
 

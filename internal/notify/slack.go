@@ -59,12 +59,12 @@ func toSlack(n api.Notification) slackMessage {
 
 // bodyLines says all of a notification but its title and its link.
 func bodyLines(n api.Notification) []string {
-	var lines []string
+	// A message can arrive long after its event, so it has its own time.
+	origin := "As of " + n.Timestamp.Format("2006-01-02 15:04:05 MST") + "."
 	if n.Actor != "" {
-		// A message can arrive long after its event, so it has its own time.
-		lines = append(lines, fmt.Sprintf("By %s. As of %s.", n.Actor, n.Timestamp.Format("2006-01-02 15:04:05 MST")))
+		origin = "Started by " + n.Actor + ". " + origin
 	}
-	lines = append(lines, labelled("Reason", n.Reason))
+	lines := []string{origin, labelled("Reason", n.Reason)}
 	if n.FirstMissing != "" {
 		lines = append(lines, labelled("First gap", string(n.FirstMissing)+". "+n.Hint))
 	}
