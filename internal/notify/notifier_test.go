@@ -81,6 +81,11 @@ func crashAfter(t *testing.T, s site, limit int64) bool {
 		}
 		return nil
 	})
+	s.answer("team.test", func(w http.ResponseWriter, _ *http.Request) {
+		if writes.Load() > limit { // A server that has crashed sends nothing from its memory.
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
 	s.Network.Break("10.0.4.1:80", sim.Answers500)
 
 	var want []string
@@ -100,6 +105,7 @@ func crashAfter(t *testing.T, s site, limit int64) bool {
 	crashed := writes.Load() > limit
 
 	s.Crash()
+	s.answer("team.test", nil)
 	s.Start()
 	time.Sleep(3 * time.Second)
 	var got []string
