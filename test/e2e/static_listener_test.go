@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/certs/certstest"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/rollout"
 )
@@ -162,6 +163,24 @@ func TestPromiseNoClaimWithoutEvidence_AStaticListenerWithoutThePoliciesFilters(
 	s.ok("GET /releases/latest?wait=verified")
 	assert.Contains(t, s.live(), "error: 403")
 	s.run(0, "nodes diff a")
+}
+
+func TestAStaticListenerTakesItsCertificateBySDS(t *testing.T) {
+	s, ca := newSite(t), certstest.NewCA(t)
+	s.install("www", ca.Issue(t, "www.test"))
+	config := strings.Replace(book, "address: $main}", "address: $main, tls: [{cert: www.crt, key: www.key}]}", 1)
+	s.serve(config)
+	s.staticEnvoy("        - filters:\n", `        - transport_socket: {name: tls, typed_config: {
+            "@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.DownstreamTlsContext,
+            common_tls_context: {tls_certificate_sds_secret_configs: [{name: "listener:main", sds_config: {ads: {}}}]}}}
+          filters:
+`)
+	s.ok("GET /releases/latest?wait=verified")
+	s.ok(switchTo("green"))
+	assert.Equal(t, "green", s.visitor(ca.Trusted()).visit("https://www.test@$main/"))
+
+	stricter := strings.NewReplacer("tls: [", `tls_min_version: "1.3", tls: [`, "www.", s.dir+"/www.").Replace(config)
+	assert.Contains(t, s.apply(422, stricter).Hint, "allows versions of TLS before 1.3")
 }
 
 func TestAStaticListenerOutlivesItsRemovalAndSaysSo(t *testing.T) {
