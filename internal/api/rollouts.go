@@ -14,13 +14,14 @@ type AwaitPhase struct {
 
 // StartRollout is the parameters of POST /rollouts.
 type StartRollout struct {
-	Backend string         `json:"backend" doc:"The backend that gets the traffic."`
-	Steps   []int          `json:"steps,omitempty" doc:"Its rising shares, in percent; 100 is added. Default: 10,50,100."`
-	Bake    *spec.Duration `json:"bake,omitempty" doc:"How long each step is watched once it is proven. Default: 1m."`
-	Shadow  spec.Duration  `json:"shadow,omitempty" doc:"Begin with a step 0 of this length, in which the backend gets only copies of requests. It implies a guard."`
-	PauseAt []int          `json:"pause_at,omitempty" doc:"The steps that wait for resume after they have passed; 0 is the shadow."`
-	Waves   []string       `json:"waves,omitempty" doc:"Proxy groups, in order. Those that it leaves out come last."`
-	Guard   *spec.Guard    `json:"guard,omitempty" doc:"Laid over the service's own. In the query, write guard.max_error_rate and so on."`
+	Backend  string         `json:"backend" doc:"The backend that gets the traffic."`
+	Revision *string        `json:"revision,omitempty" doc:"Refuse unless each ready instance of the backend reports this build, at every step. Force does not override it."`
+	Steps    []int          `json:"steps,omitempty" doc:"Its rising shares, in percent; 100 is added. Default: 10,50,100."`
+	Bake     *spec.Duration `json:"bake,omitempty" doc:"How long each step is watched once it is proven. Default: 1m."`
+	Shadow   spec.Duration  `json:"shadow,omitempty" doc:"Begin with a step 0 of this length, in which the backend gets only copies of requests. It implies a guard."`
+	PauseAt  []int          `json:"pause_at,omitempty" doc:"The steps that wait for resume after they have passed; 0 is the shadow."`
+	Waves    []string       `json:"waves,omitempty" doc:"Proxy groups, in order. Those that it leaves out come last."`
+	Guard    *spec.Guard    `json:"guard,omitempty" doc:"Laid over the service's own. In the query, write guard.max_error_rate and so on."`
 	Target
 	AwaitPhase
 

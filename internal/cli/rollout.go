@@ -59,6 +59,7 @@ func startCommand() *cobra.Command {
 			"  controlplane rollout start shop green --steps 5,25 --bake 2m --max-p99 500ms --waves canary",
 	}
 	var p api.StartRollout
+	revision := revisionFlag(cmd)
 	ifLive := ifLiveFlag(cmd)
 	flags := cmd.Flags()
 	flags.IntSliceVar(&p.Steps, "steps", rollout.DefaultSteps, "the backend's rising `SHARES`, in percent; 100 is added")
@@ -80,6 +81,7 @@ func startCommand() *cobra.Command {
 
 		p.Service, p.Backend = s.serviceAndBackend()
 		p.IfLive = *ifLive
+		p.Revision = revision()
 		p.Bake = new(spec.Duration(*bake))
 		p.Guard = guard
 		p.Deadline = o.Deadline

@@ -49,7 +49,7 @@ func (ro *Rollouts) Start(ctx context.Context, caller api.Grant, p api.StartRoll
 			IdempotencyKey: p.IdempotencyKey,
 		},
 		caller: caller,
-		intent: digest("rollout", p.Service, p.Backend, string(plan)),
+		intent: withRevision(digest("rollout", p.Service, p.Backend, string(plan)), p.Revision),
 		draft: func(current *head.Head) (_ *draft, err error) {
 			if started, err = ro.newSet(current, caller, p); err != nil {
 				return nil, err
@@ -94,6 +94,9 @@ func (ro *Rollouts) newRollout(current *head.Head, caller api.Grant, p api.Start
 	if err != nil {
 		return rollout.Rollout{}, err
 	}
+	if err := checkRevisionParam(current, service, p.Revision); err != nil {
+		return rollout.Rollout{}, err
+	}
 	plan, err := ro.newPlan(current, service, p)
 	if err != nil {
 		return rollout.Rollout{}, err
@@ -129,6 +132,7 @@ func (ro *Rollouts) newPlan(current *head.Head, service string, p api.StartRollo
 		Guard:    guardFor(current.Config, service, p.Guard),
 		Deadline: cmp.Or(p.Deadline, spec.Duration(api.DefaultDeadline)),
 		Hold:     p.OnFailure == release.Hold,
+		Revision: valueOf(p.Revision),
 		Force:    p.Force,
 	}
 

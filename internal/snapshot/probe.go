@@ -103,6 +103,9 @@ func (r ruleRoutes) twin(backend string, headers ...*routev3.HeaderMatcher) *rou
 	}
 	route := r.newRoute(true, spec.Weights{backend: 100}, headers)
 	route.RequestHeadersToRemove = append(route.RequestHeadersToRemove, spec.TrialHeader, spec.ClusterHeader)
+	route.ResponseHeadersToRemove = slices.DeleteFunc(route.ResponseHeadersToRemove, func(name string) bool {
+		return name == r.service().RevisionHeader() // It may be hidden from users.
+	})
 	route.ResponseHeadersToAdd = append(route.ResponseHeadersToAdd,
 		setHeader(spec.NodeHeader, nodeID),
 		setHeader(spec.ClusterHeader, "%UPSTREAM_CLUSTER_RAW%"),

@@ -54,6 +54,7 @@ func TestIntegrationTheManualsExamplesWork(t *testing.T) {
 							shown += strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*")
 						}
 					}
+					shown += "(?s:.*)" // Other blocks may print before the next of this kind.
 				}
 			}
 			if script == "" || notRun[name] != "" {

@@ -64,6 +64,14 @@ more_services() {
   controlplane apply
 }
 
+# Blue comes back, with the build from before the deploy.
+old_build() {
+  controlplane demo backend blue 127.0.0.1:8081 --revision 411 &
+  until curl -f 127.0.0.1:8081; do sleep 0.1; done
+  sed -i 's|before: true|&, revision_header: x-revision|' controlplane.yaml
+  controlplane apply
+}
+
 config 'static: ["127.0.0.1:8082"]'
 case $PAGE in
 releases) cp "$EXAMPLES/../blue-green.sh" . && installation ;;
@@ -90,6 +98,7 @@ before() {
   case $PAGE:$1 in
   README:openssl*) kill "$demo" && wait "$demo" && rm log && cp shown.yaml controlplane.yaml && backends ;;
   releases:*web,api*) more_services && kill "$blue" ;;
+  releases:*status*) old_build ;;
   operations:*restore*) kill "$server" && wait "$server" && rm log ;;
   operations:*standby*) controlplane token list ;;
   proxies:*retire*) listed edge-1 && listed edge-2 ;;
