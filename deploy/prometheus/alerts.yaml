@@ -18,7 +18,9 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "Writes to the store fail. Check the disk, or etcd."}
       - alert: ControlplaneServiceHasNoInstance
-        expr: controlplane_backend_ready_instances == 0 and controlplane_backend_weight_percent > 0
+        expr: >
+          controlplane_backend_ready_instances == 0 and controlplane_backend_weight_percent > 0
+          unless ignoring (backend) controlplane_service_maintenance == 1
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.backend }} of {{ $labels.service }} has traffic, and no ready instance. Run controlplane doctor."}
@@ -30,6 +32,11 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.service }} has just moved, and a rollback would not work. Run controlplane status."}
+      - alert: ControlplaneServiceStillInMaintenance
+        expr: controlplane_service_maintenance == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.service }} has been in maintenance for an hour. controlplane maintenance off ends that."}
       - alert: ControlplaneReleaseFailed
         expr: increase(controlplane_releases_total{status=~"rejected|failed|timed_out"}[10m]) > 0
         labels: {severity: warning}

@@ -22,6 +22,9 @@ type keyedParams interface{ SetKey(string) }
 // fileParams are parameters whose body is a config file, and not JSON.
 type fileParams interface{ SetData([]byte) }
 
+// largeParams are parameters whose JSON may be larger than maxParamsSize.
+type largeParams interface{ MaxBodySize() int64 }
+
 // bind fills a parameters struct from the query and the body. It refuses a name
 // that it does not know: a mistyped dry_run must not make a release.
 func bind(c call, params any) error {
@@ -41,7 +44,7 @@ func bind(c call, params any) error {
 		}
 		file.SetData(data)
 	} else {
-		body, err := readJSONBody(c)
+		body, err := readJSONBody(c, params)
 		if err != nil {
 			return err
 		}
@@ -52,8 +55,12 @@ func bind(c call, params any) error {
 }
 
 // readJSONBody ignores the content type, because "curl -d" labels JSON as a form.
-func readJSONBody(c call) (input, error) {
-	data, err := readBody(c, maxParamsSize)
+func readJSONBody(c call, params any) (input, error) {
+	limit := int64(maxParamsSize)
+	if large, ok := params.(largeParams); ok {
+		limit = large.MaxBodySize()
+	}
+	data, err := readBody(c, limit)
 	if err != nil {
 		return input{}, err
 	}

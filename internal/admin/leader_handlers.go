@@ -166,7 +166,7 @@ func (l *Leader) retireNode(c call, _ none) (api.Done, error) {
 }
 
 func (l *Leader) freeze(c call, p api.Reason) (api.FreezeState, error) {
-	return l.controller.Freezer.Freeze(c.caller, p.Reason)
+	return l.controller.Freezer.Freeze(c.caller, p)
 }
 
 func (l *Leader) unfreeze(c call, _ none) (api.FreezeState, error) {

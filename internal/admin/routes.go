@@ -11,6 +11,8 @@ func leaderRoutes() []route[*Leader] {
 	return []route[*Leader]{
 		post("/switch", api.Releaser, (*Leader).switchTraffic, "Send a service's traffic to one backend"),
 		post("/rollback", api.Releaser, (*Leader).rollback, "Undo a service's last traffic change, or one release"),
+		post("/maintenance/on", api.Releaser, (*Leader).startMaintenance, "Answer a service's users with a 503 page"),
+		post("/maintenance/off", api.Releaser, (*Leader).endMaintenance, "Send a service's users to its backend again"),
 
 		post("/rollouts", api.Releaser, (*Leader).startRollout, "Move a service's traffic step by step"),
 		get("/rollouts", api.Reader, (*Leader).listRollouts, "List rollouts, newest first"),

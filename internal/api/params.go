@@ -119,7 +119,8 @@ type ListNodes struct {
 
 // Reason is the parameters of POST /freeze.
 type Reason struct {
-	Reason string `json:"reason,omitempty"`
+	Reason        string `json:"reason,omitempty"`
+	AllowRollback bool   `json:"allow_rollback,omitempty" doc:"Let rollbacks by hand and aborts pass."`
 }
 
 // Grant is what a token allows, and the parameters of POST /tokens.

@@ -61,6 +61,9 @@ type Service struct {
 	RollbackProblem string                  `json:"rollback_problem,omitempty" doc:"Why not."`
 	Backends        map[string]Backend      `json:"backends"`
 	MovedIn         string                  `json:"moved_in,omitempty" doc:"The release that last moved its traffic."`
+
+	Maintenance        *Maintenance `json:"maintenance,omitempty" doc:"Present while its users get a page. The weights then say where they will go."`
+	MaintenanceProblem string       `json:"maintenance_problem,omitempty" doc:"Why some proxies may not have followed the last change of maintenance."`
 }
 
 // Status is the installation at a glance.
@@ -101,6 +104,8 @@ type Freeze struct {
 	Actor  string    `json:"actor"`
 	Reason string    `json:"reason"`
 	Since  time.Time `json:"since"`
+
+	AllowRollback bool `json:"allow_rollback,omitempty" doc:"Rollbacks by hand and aborts pass."`
 }
 
 // FreezeState is the reply to a freeze or an unfreeze.

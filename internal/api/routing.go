@@ -14,7 +14,7 @@ type Route struct {
 // Routing is what the proxies would do with a request.
 type Routing struct {
 	Listener string  `json:"listener"`
-	Outcome  Outcome `json:"outcome" enum:"backend,redirect,respond,redirect_to_https,refused,not_found"`
+	Outcome  Outcome `json:"outcome" enum:"backend,redirect,respond,redirect_to_https,refused,not_found,maintenance"`
 	Detail   string  `json:"detail,omitempty" doc:"Why no service takes it."`
 	Path     string  `json:"path" doc:"As it is matched, once normalised."`
 
@@ -43,4 +43,5 @@ const (
 	RedirectedToTLS Outcome = "redirect_to_https"
 	Refused         Outcome = "refused"
 	NoRoute         Outcome = "not_found"
+	InMaintenance   Outcome = "maintenance"
 )

@@ -41,7 +41,7 @@ changed, 4 rejected or failed, 5 timed out, superseded or unknown.`,
 		&cobra.Group{ID: Setup, Title: "Servers and proxies:"},
 		&cobra.Group{ID: Operate, Title: "Operations:"},
 	)
-	root.AddCommand(switchCommand(), rollbackCommand(), rolloutCommand(), drainCommand(), trafficCommand())
+	root.AddCommand(switchCommand(), rollbackCommand(), rolloutCommand(), drainCommand(), trafficCommand(), maintenanceCommand())
 	root.AddCommand(liveCommand(), idleCommand(), statusCommand(), releasesCommand(), explainCommand(), nodesCommand())
 	root.AddCommand(endpointsCommand(), registerCommand(), awaitCommand())
 	root.AddCommand(initCommand(), diffCommand(), routeCommand(), applyCommand(), exportCommand(), schemaCommand())

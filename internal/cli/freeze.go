@@ -15,9 +15,10 @@ func freezeCommand() *cobra.Command {
 		Short:   "Refuse releases until unfreeze",
 		GroupID: Operate,
 		Args:    cobra.NoArgs,
-		Long:    "Refuse switches, rollbacks and applies until unfreeze. Automatic rollbacks and certificate renewals go on.",
+		Long:    "Refuse switches, rollbacks, maintenance and applies until unfreeze. Automatic rollbacks and certificate renewals go on.",
 	}
 	cmd.Flags().StringVar(&p.Reason, "reason", "", "`TEXT` to tell those who are refused")
+	cmd.Flags().BoolVar(&p.AllowRollback, "allow-rollback", false, "let rollbacks by hand and aborts pass")
 
 	return remote(cmd, func(s session) error {
 		state, err := s.client.Freeze(s.ctx, p)
@@ -47,7 +48,11 @@ func unfreezeCommand() *cobra.Command {
 
 func (o *output) freeze(state api.FreezeState) {
 	if f := state.Freeze; f != nil {
-		o.linef("Frozen by %s since %s: %s", f.Actor, formatTime(f.Since), cmp.Or(f.Reason, "no reason given"))
+		except := ""
+		if f.AllowRollback {
+			except = ", except for rollbacks"
+		}
+		o.linef("Frozen by %s since %s%s: %s", f.Actor, formatTime(f.Since), except, cmp.Or(f.Reason, "no reason given"))
 	} else {
 		o.linef("Releases are allowed.")
 	}

@@ -59,6 +59,8 @@ func describeChange(r release.Release) string {
 		text += fmt.Sprintf(" step, %s towards %s", r.Service, r.Backend)
 	} else if r.Service != "" {
 		text += ", " + r.DescribeMoves()
+	} else if r.Maintenance != nil {
+		text += " " + r.DescribeMaintenance()
 	}
 	if !r.Changed {
 		text += " (no change)"

@@ -108,6 +108,8 @@ func (o *output) routing(r api.Routing) {
 		}
 	case api.Redirected, api.Responded:
 		o.linef("backend:  none; the proxy answers, as %s says", r.Outcome)
+	case api.InMaintenance:
+		o.linef("backend:  none; the service is in maintenance, so the proxy answers 503 with its page")
 	case api.RedirectedToTLS:
 		o.linef("answer:   a redirect to HTTPS")
 	case api.NoRoute:

@@ -53,6 +53,7 @@ func (o *output) status(status api.Status) {
 		if r := service.Rollout; r != nil {
 			o.linef("%s: %s", headline(*r), r.Explain())
 		}
+		o.maintenance(service)
 		o.staleness(service)
 	}
 	o.builds(status.Services)

@@ -9,6 +9,9 @@ import (
 	"net/url"
 )
 
+// maxQuery is the longest query of a POST. Servers limit the size of a request's headers.
+const maxQuery = 4 << 10
+
 // request is one call of the API.
 type request struct {
 	method         string
@@ -53,7 +56,7 @@ func pathOf(segments ...string) string {
 	return path
 }
 
-// encode returns the path with its query, and the body. Nested parameters travel as a JSON body. Flat parameters travel
+// encode returns the path with its query, and the body. Nested or long parameters travel as a JSON body. Others travel
 // in the query, because a follower can pass a call on to a new leader only if the call has no body.
 func (r request) encode() (target string, body []byte, err error) {
 	data, err := json.Marshal(r.params)
@@ -69,15 +72,16 @@ func (r request) encode() (target string, body []byte, err error) {
 	}
 
 	query, isFlat := flatQuery(fields)
+	encoded := query.Encode()
 	switch {
 	case !isFlat && r.file != nil:
 		return "", nil, errors.New("a call whose body is a file takes no nested parameters")
-	case !isFlat:
+	case !isFlat, len(encoded) > maxQuery && r.file == nil && r.method == http.MethodPost:
 		return r.path, data, nil
 	case len(query) == 0:
 		return r.path, r.file, nil
 	default:
-		return r.path + "?" + query.Encode(), r.file, nil
+		return r.path + "?" + encoded, r.file, nil
 	}
 }
 

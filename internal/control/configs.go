@@ -104,6 +104,7 @@ func (c *Configs) draftApply(current *head.Head, config *spec.Config, prune bool
 	}
 
 	d := configDraft(current, release.Apply, state)
+	d.next.Maintenance = maintenanceAfterApply(current, config)
 	if removals := d.origin.Delta.Removals(); len(removals) > 0 && !prune {
 		return nil, api.NeedsPrune.Errorf("this would remove %s; if that is meant, add --prune (prune=true)", spec.List(removals))
 	}

@@ -42,7 +42,9 @@ func (d *draft) build(current *head.Head, req request) error {
 
 	d.plan.Needs = map[string]release.Needs{}
 	for view, types := range d.next.Set.Changes(current.Set, services) {
-		d.plan.Needs[view] = release.Needs{Types: types, Probes: d.probesIn(view), Filters: d.needsFilters(view, types)}
+		d.plan.Needs[view] = release.Needs{
+			Types: types, Probes: d.probesIn(view), Maintenance: d.Maintenance != nil, Filters: d.needsFilters(view, types),
+		}
 	}
 
 	d.Warnings = append(d.Warnings, standInWarnings(d.next, d.probed)...)

@@ -15,11 +15,11 @@ type Freezer struct {
 }
 
 // Freeze refuses releases until [Freezer.Unfreeze]. Automatic rollbacks go on.
-func (f *Freezer) Freeze(caller api.Grant, reason string) (api.FreezeState, error) {
-	if len(reason) > api.MaxReason {
+func (f *Freezer) Freeze(caller api.Grant, p api.Reason) (api.FreezeState, error) {
+	if len(p.Reason) > api.MaxReason {
 		return api.FreezeState{}, api.BadRequest.Errorf("the limit for reason is %d bytes", api.MaxReason)
 	}
-	return f.set(caller, &api.Freeze{Actor: caller.Name, Reason: reason, Since: time.Now().UTC()})
+	return f.set(caller, &api.Freeze{Actor: caller.Name, Reason: p.Reason, Since: time.Now().UTC(), AllowRollback: p.AllowRollback})
 }
 
 // Unfreeze allows releases again.

@@ -64,14 +64,14 @@ func (g gauges) collectInstances(h *head.Head, out scrape) {
 			if backend.Stale != "" {
 				stale++
 			}
-			if backend.Ready == 0 && name == h.State().Live(service) {
+			if backend.Ready == 0 && name == h.State().Live(service) && !h.State().InMaintenance(service) {
 				emptyLive++
 			}
 		}
 	}
 	out.countByState("instances", "Instances of all backends.", map[string]int{"ready": ready, "not_ready": listed - ready})
 	out.count("backends_stale", "Backends whose endpoints are not their source's current answer.", stale)
-	out.count("services_without_instances", "Services whose live backend has no ready instance.", emptyLive)
+	out.count("services_without_instances", "Services whose live backend has no ready instance, and that are not in maintenance.", emptyLive)
 }
 
 func (g gauges) collectProxies(h *head.Head, out scrape) {

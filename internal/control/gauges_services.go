@@ -21,6 +21,7 @@ type urgency int
 
 const (
 	withoutInstances urgency = iota
+	inMaintenance
 	inRollout
 	ordinary
 )
@@ -41,6 +42,7 @@ func (g gauges) collectServices(h *head.Head, out scrape) {
 	for _, service := range services {
 		labels := prometheus.Labels{"service": service}
 		out.gauge("service_moved_generation", "The release that last moved the service's traffic, or 0.", int64(h.Traffic[service].MovedIn), labels)
+		out.gauge("service_maintenance", "1 while the service is set to answer its users with a page.", oneIf(h.State().InMaintenance(service)), labels)
 
 		current := g.rollbackState(h, service)
 		for _, state := range []string{rollbackWorks, rollbackBlocked, rollbackNotChecked, rollbackNone} {
@@ -80,6 +82,9 @@ func (g gauges) servicesWithSeries(h *head.Head) []string {
 }
 
 func (g gauges) urgencyOf(h *head.Head, service string) urgency {
+	if h.State().InMaintenance(service) {
+		return inMaintenance
+	}
 	for backend := range h.Traffic[service].In(spec.AnyGroup) {
 		if g.fleet.Gate.Status(h, service, backend).Ready == 0 {
 			return withoutInstances

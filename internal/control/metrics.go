@@ -50,7 +50,7 @@ func newMetrics(db *history.History) *Metrics {
 // startAtZero creates the series that alerts use. A series that appears with its first event hides that event from increase().
 func (m *Metrics) startAtZero() {
 	verdicts := []release.Status{release.Converged, release.Proven, release.Rejected, release.Failed, release.TimedOut, release.Superseded}
-	for _, kind := range []release.Kind{release.Apply, release.Switch, release.Rollback, release.Rollout} {
+	for _, kind := range []release.Kind{release.Apply, release.Switch, release.Rollback, release.Rollout, release.Maintenance} {
 		for _, status := range verdicts {
 			m.verdicts.WithLabelValues(string(kind), string(status))
 		}

@@ -81,9 +81,9 @@ func (r *recovery) provenRepeat(current *head.Head, bad release.Release) (string
 	return "", nil
 }
 
-// originOf returns what a bad apply changed. The origin has no delta if the history has lost it, or for any other kind.
+// originOf returns what a bad apply or maintenance changed. The origin is empty if the history has lost it, or for any other kind.
 func (r *recovery) originOf(bad release.Release) (history.Origin, error) {
-	if bad.Kind != release.Apply {
+	if bad.Kind != release.Apply && bad.Kind != release.Maintenance {
 		return history.Origin{}, nil
 	}
 	origin, err := r.releaser.history.Origin(bad.Generation)
@@ -106,6 +106,8 @@ func (r *recovery) draftRollback(current *head.Head, bad release.Release, origin
 		return nil, heldError("it changed nothing, so there is nothing to undo")
 	case bad.Kind == release.Apply:
 		return r.undoApply(current, bad, origin)
+	case bad.Kind == release.Maintenance:
+		return undoMaintenance(current, bad, origin.Maintenance)
 	}
 	return r.undoMove(current, bad)
 }

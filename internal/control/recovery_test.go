@@ -23,7 +23,7 @@ func TestAFailedSwitchIsRolledBack_EvenUnderAFreeze(t *testing.T) {
 		s.Network.Break(sim.Green, sim.Answers500)
 		_, err := s.Switch("book", "green", api.Options{})
 		require.NoError(t, err)
-		_, err = s.Freezer.Freeze(sim.Admin, "")
+		_, err = s.Freezer.Freeze(sim.Admin, api.Reason{})
 		require.NoError(t, err)
 
 		made, err := s.Releases.Get(t.Context(), "v2", api.GetRelease{Waiting: sim.Wait.Waiting})

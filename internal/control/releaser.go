@@ -114,6 +114,9 @@ func (r *releaser) admit(current *head.Head, req request, d *draft) error {
 	if err := checkStageEnabled(d.next.Config, d.MovedServices(), req.Wait); err != nil {
 		return err
 	}
+	if err := r.checkMaintenance(current, req, d); err != nil {
+		return err
+	}
 	if req.Wait == release.Drained {
 		if err := r.releases.checkDrainEnabled(current, d.Release); err != nil {
 			return err

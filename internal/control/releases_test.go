@@ -89,7 +89,7 @@ func TestARefusalUsesNoVersion(t *testing.T) {
 
 func TestAFreezeRefusesReleasesAcrossARestart(t *testing.T) {
 	sim.Run(t, sim.Book, one, func(t *testing.T, s *sim.Site) {
-		_, err := s.Freezer.Freeze(sim.Admin, "the sale")
+		_, err := s.Freezer.Freeze(sim.Admin, api.Reason{Reason: "the sale"})
 		require.NoError(t, err)
 		s.Crash()
 		s.Start()

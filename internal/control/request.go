@@ -48,10 +48,14 @@ func (r request) checkConditions(current *head.Head, d *draft) error {
 	}
 
 	makesRelease := d.Changed || !r.SkipUnchanged
-	if freeze := current.Freeze; freeze != nil && makesRelease {
-		return frozenError(freeze)
+	freeze := current.Freeze
+	if freeze == nil || !makesRelease {
+		return nil
 	}
-	return nil
+	if freeze.AllowRollback && d.Kind == release.Rollback {
+		return nil
+	}
+	return frozenError(freeze)
 }
 
 func frozenError(freeze *api.Freeze) error {

@@ -35,6 +35,9 @@ func draftRollback(current *head.Head, caller api.Grant, target api.Target) (*dr
 		if err := checkMayMove(current, caller, service, target.IfLive); err != nil {
 			return nil, err
 		}
+		if current.Traffic[service].MovedIn == 0 && current.State().InMaintenance(service) {
+			return nil, api.CannotRollBack.Errorf(`the traffic of %s has never moved; "controlplane maintenance off %[1]s" ends its maintenance`, service)
+		}
 		if current.Traffic[service].MovedIn == 0 {
 			return nil, api.CannotRollBack.Errorf(
 				"the traffic of %s has never moved, so there is nothing to go back to; to undo an apply, name it with --of", service)
@@ -71,6 +74,8 @@ func (t *Traffic) draftUndo(current *head.Head, caller api.Grant, p api.Rollback
 		return nil, api.CannotRollBack.Errorf("%s changed nothing, so there is nothing to undo", target.Version)
 	case target.Kind == release.Apply:
 		return t.draftUndoOfApply(current, caller, p, target)
+	case target.Kind == release.Maintenance:
+		return t.draftUndoOfMaintenance(current, caller, p, target)
 	}
 	return draftUndoOfMove(current, caller, p, target)
 }

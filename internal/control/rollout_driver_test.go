@@ -125,7 +125,7 @@ func TestASeriesThatCannotBeStoredDoesNotHoldUpARollback(t *testing.T) {
 func TestAGuardRollsBackDuringAFreeze(t *testing.T) {
 	sim.Run(t, unprobed, one, func(t *testing.T, s *sim.Site) {
 		startRollout(s, api.StartRollout{Guard: &spec.Guard{}})
-		_, err := s.Freezer.Freeze(sim.Admin, "")
+		_, err := s.Freezer.Freeze(sim.Admin, api.Reason{})
 		require.NoError(t, err)
 
 		awaitPhase(s, rollout.RolledBack, 50)

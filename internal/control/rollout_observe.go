@@ -32,6 +32,10 @@ func (dr *rolloutDriver) observe(h *head.Head, r rollout.Rollout, now time.Time)
 	o.Checks = dr.checks.results(h, r, o.Proof, cmp.Or(last.CreatedAt, r.CreatedAt))
 	o.Obstacle = dr.obstacleToNextStep(h, r)
 	sample = dr.fleet.Metrics.ObserveRollout(h, r, sample, now, &o)
+	if h.State().InMaintenance(r.Service) { // Time with no users shows nothing, with a guard or without.
+		o.Blind = r.Service + " is in maintenance, so no user reaches it"
+		o.Warming = false
+	}
 	return o, sample
 }
 

@@ -123,7 +123,7 @@ func TestAnOperatorSteersARollout(t *testing.T) {
 func TestAFreezeBlocksARollout_AndAForcedSwitchEndsIt(t *testing.T) {
 	sim.Run(t, unprobed, one, func(t *testing.T, s *sim.Site) {
 		startRollout(s, api.StartRollout{Bake: seconds(1)})
-		_, err := s.Freezer.Freeze(sim.Admin, "")
+		_, err := s.Freezer.Freeze(sim.Admin, api.Reason{})
 		require.NoError(t, err)
 		awaitPhase(s, rollout.Blocked, 0)
 		_, err = s.Freezer.Unfreeze(sim.Admin)

@@ -42,7 +42,7 @@ func TestStoredValuesMatchTheGoldenFile(t *testing.T) {
 		s.Proxy("a").Freeze(true)
 		_, err = s.Rollouts.Start(t.Context(), sim.Admin, api.StartRollout{Backend: "blue"})
 		require.NoError(t, err)
-		_, err = s.Freezer.Freeze(sim.Admin, "the sale")
+		_, err = s.Freezer.Freeze(sim.Admin, api.Reason{Reason: "the sale"})
 		require.NoError(t, err)
 		time.Sleep(15 * time.Second)
 		s.Stop()

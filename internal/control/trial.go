@@ -95,7 +95,7 @@ func (r *releaser) writeAfterTrials(ctx context.Context, req request, edit func(
 // check refuses a draft if one of its targets has failed its trial, and otherwise adds the trials to it.
 func (t *trials) check(current *head.Head, d *draft) error {
 	due := trialsDue{rollback: d.Kind == release.Rollback}
-	for _, move := range d.Moves {
+	for _, move := range slices.Concat(d.Moves, d.reopened(current)) {
 		if !needsTrial(current, d, move) {
 			continue
 		}
@@ -144,7 +144,7 @@ func needsTrial(current *head.Head, d *draft, move release.Move) bool {
 func sendsFirstUsers(current *head.Head, d *draft, move release.Move) bool {
 	traffic := current.Traffic[move.Service]
 	hasUsers := slices.ContainsFunc(append(traffic.Groups(), spec.AnyGroup), func(group string) bool { return traffic.In(group)[move.To] > 0 })
-	return d.Changed && !hasUsers
+	return d.Changed && (!hasUsers || d.Maintenance != nil) // The end of maintenance brings the users back.
 }
 
 func (t *trials) judge(current *head.Head, d *draft, tried fleet.Tried) error {

@@ -29,7 +29,7 @@ func (r *releaser) established(current *head.Head, d *draft) (release.Release, e
 		judgedIn = max(judgedIn, current.Traffic[move.Service].JudgedIn())
 	}
 
-	first, err := r.history.Release(cmp.Or(movedIn, current.ConfigIn))
+	first, err := r.history.Release(cmp.Or(movedIn, d.maintenanceSetIn(current), current.ConfigIn))
 	if err != nil || judgedIn == movedIn {
 		return first, err
 	}
@@ -45,6 +45,9 @@ func cameToNothing(r release.Release) bool { return r.Status.Bad() || r.Status =
 // needsNewProof reports whether a request that changes nothing must still make a release.
 // An old failure is no answer to a new call: whatever was broken may have been mended.
 func needsNewProof(current *head.Head, d *draft, established release.Release) bool {
+	if d.Maintenance != nil {
+		return d.maintenanceSetIn(current) == 0 || cameToNothing(established)
+	}
 	if len(d.Moves) > 1 {
 		// Only a release that moved them all speaks for them all.
 		isOthers := func(service string) bool {

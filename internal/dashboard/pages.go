@@ -53,7 +53,7 @@ func overviewPage(v visit) (page, error) {
 func urgency(s api.Service) int {
 	live := s.Backends[s.Live]
 	switch {
-	case live.Ready == 0:
+	case live.Ready == 0, s.Maintenance != nil, s.MaintenanceProblem != "":
 		return 3
 	case s.Rollout != nil:
 		return 2

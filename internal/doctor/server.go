@@ -58,6 +58,9 @@ func (c checkup) sources(_ context.Context, f *findings) {
 		for _, backend := range spec.Names(c.head.Config.Services[service].Backends) {
 			status := c.controller.Fleet.Gate.Status(c.head, service, backend)
 			switch {
+			case status.Ready == 0 && c.head.HasTraffic(service, backend) && c.head.State().InMaintenance(service):
+				f.warn("Start its instances, or switch, before the maintenance ends. "+see,
+					"%s of %s is live behind the maintenance page, and has no ready instance%s", backend, service, fleet.Causes(status))
 			case status.Ready == 0 && c.head.HasTraffic(service, backend):
 				f.fault("Start its instances, or switch. "+see, "%s of %s has traffic, and no ready instance%s", backend, service, fleet.Causes(status))
 			case status.Cause != "":
@@ -113,6 +116,12 @@ func (c checkup) releases(ctx context.Context, f *findings) {
 	if freeze := c.head.Freeze; freeze != nil {
 		f.warn(`"controlplane unfreeze" ends that.`, "%s has frozen them", freeze.Actor)
 	}
+	for _, service := range spec.Names(c.head.Config.Services) {
+		if notice := c.head.Maintenance.Of(service); notice.On() {
+			f.warn(fmt.Sprintf(`"controlplane maintenance off %s" ends that.`, service),
+				"%s has put %s in maintenance, with %s", notice.Actor, service, release.Version(notice.SetIn))
+		}
+	}
 
 	newest, err := c.controller.Releases.Get(ctx, c.head.Version(), api.GetRelease{})
 	switch {
@@ -122,6 +131,8 @@ func (c checkup) releases(ctx context.Context, f *findings) {
 		f.whenFine = fmt.Sprintf("the newest, %s, is %s", newest.Version, newest.Status)
 	case newest.Status == release.Pending:
 		f.warn(newest.Hint, "%s is still pending", newest.Version)
+	case newest.Maintenance != nil:
+		f.fault(newest.Hint+" Then set the maintenance again.", "the newest, %s, is %s", newest.Version, newest.Status)
 	default:
 		f.fault(newest.Hint+" Then switch again, or roll back.", "the newest, %s, is %s", newest.Version, newest.Status)
 	}

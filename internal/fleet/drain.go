@@ -178,6 +178,11 @@ func (w *drainWait) check() (api.Drain, error) {
 		if h.Traffic[w.service].HasOnlyCopies(backend) {
 			return drain, api.Conflict.Errorf("%s of %s has no users, but gets copies of their requests; abort its rollout first", backend, w.service)
 		}
+		if h.HasTraffic(w.service, backend) && h.State().InMaintenance(w.service) {
+			return drain, api.Conflict.Errorf(
+				`%s of %s is live behind the maintenance page, and gets the users back when that ends; "controlplane traffic %[2]s" shows what is still open on it`,
+				backend, w.service)
+		}
 		if h.HasTraffic(w.service, backend) {
 			return drain, api.Conflict.Errorf("%s of %s has traffic, and so must not be stopped; move that first", backend, w.service)
 		}

@@ -149,7 +149,7 @@ func (g *Gate) WhyNoRollback(h *head.Head, service string) string {
 	if removed := h.State().RemovedPrevious(service); removed != "" {
 		return removed + " is no longer a backend"
 	}
-	if h.Freeze != nil {
+	if h.Freeze != nil && !h.Freeze.AllowRollback {
 		return "releases are frozen"
 	}
 	if problem := g.Check(h, service, spec.Traffic{Weights: previous}); problem != nil {

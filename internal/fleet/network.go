@@ -10,6 +10,7 @@ import (
 // Network makes single requests to proxies. Tests replace [RealNetwork] with simulated proxies.
 type Network interface {
 	Probe(ctx context.Context, probe verify.Probe) verify.Reply
+	ExpectPage(ctx context.Context, probe verify.Probe, digest string) error
 	Ping(ctx context.Context, ping verify.Ping) (verify.Pong, error)
 	// The rest read the admin at origin, and fail unless that admin is the node's own.
 	ReadConfig(ctx context.Context, origin, node string, types ...snapshot.Type) (verify.Dump, error)
@@ -24,6 +25,10 @@ type realNetwork struct{}
 
 func (realNetwork) Probe(ctx context.Context, probe verify.Probe) verify.Reply {
 	return probe.Send(ctx)
+}
+
+func (realNetwork) ExpectPage(ctx context.Context, probe verify.Probe, digest string) error {
+	return probe.ExpectPage(ctx, digest)
 }
 
 func (realNetwork) Ping(ctx context.Context, ping verify.Ping) (verify.Pong, error) {

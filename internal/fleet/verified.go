@@ -145,7 +145,15 @@ func (r *probeRun) advance(ctx context.Context) verdict {
 	case probe.Origin == "":
 		r.text = "the config gives no traffic address for it"
 		return undecided
-	case status.Idle && traffic.MovedIn != r.check.Generation:
+	}
+
+	if r.check.Needs.Maintenance {
+		probe.AsUserOf = r.service
+		if result, judged := r.judgeMaintenance(ctx, h, probe); judged {
+			return result
+		}
+	}
+	if status.Idle && traffic.MovedIn != r.check.Generation {
 		// A config may be applied before its instances run. Old endpoints that it has kept prove nothing.
 		r.text = fmt.Sprintf("%s of %s has no ready instance yet%s", side, r.service, Causes(status))
 		return undecided

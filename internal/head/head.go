@@ -59,6 +59,8 @@ type Head struct {
 	MinGeneration uint64
 	Secrets       map[spec.Files]spec.PEM
 	Rollouts      map[string]*rollout.Rollout // The open ones, by service.
+	// Maintenance has a key of its own in the store, so that its pages are written only when it changes.
+	Maintenance *spec.Maintenance
 
 	Pools         map[string]*spec.Pool // The discovered endpoints, by cluster.
 	PoolsRevision uint64                // The catalog's revision when Pools was read.
@@ -72,7 +74,9 @@ type Head struct {
 func (h *Head) Copy() *Head { return new(*h) }
 
 // State returns the desired state.
-func (h *Head) State() spec.State { return spec.State{Config: h.Config, Traffic: h.Traffic} }
+func (h *Head) State() spec.State {
+	return spec.State{Config: h.Config, Traffic: h.Traffic, Maintenance: h.Maintenance}
+}
 
 // Version names the newest release.
 func (h *Head) Version() string { return release.Version(h.Generation) }

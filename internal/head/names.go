@@ -55,6 +55,21 @@ const MaxMoves = 20
 
 // ResolveList is [Head.ResolveSwitchable] for one name, or for several between commas. It keeps their order.
 func (h *Head) ResolveList(list string) ([]string, error) {
+	return resolveEach(list, h.ResolveSwitchable)
+}
+
+// ResolveListWithBackends is [Head.ResolveList], but takes a service with one backend too.
+func (h *Head) ResolveListWithBackends(list string) ([]string, error) {
+	return resolveEach(list, func(name string) (string, error) {
+		service, err := h.ResolveService(name)
+		if err == nil && len(h.Config.Services[service].Backends) == 0 {
+			return "", api.Conflict.Errorf("%s has no backend; the proxies answer its requests themselves", service)
+		}
+		return service, err
+	})
+}
+
+func resolveEach(list string, resolve func(name string) (string, error)) ([]string, error) {
 	names := strings.Split(list, ",")
 	if len(names) > MaxMoves {
 		return nil, api.BadRequest.Errorf("the limit is %d services at once", MaxMoves)
@@ -66,7 +81,7 @@ func (h *Head) ResolveList(list string) ([]string, error) {
 		if name == "" && len(names) > 1 {
 			return nil, api.BadRequest.Errorf("the list of services %.200q has an empty name; write it like web,api", list)
 		}
-		service, err := h.ResolveSwitchable(name)
+		service, err := resolve(name)
 		if err != nil {
 			return nil, err
 		}

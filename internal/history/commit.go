@@ -79,6 +79,9 @@ func addHead(batch store.Batch, before, after *head.Head) {
 	if after.Config != before.Config {
 		batch[configKey] = after.Config
 	}
+	if after.Maintenance != before.Maintenance {
+		batch[maintenanceKey] = after.Maintenance
+	}
 	if !head.SameSecrets(after.Secrets, before.Secrets) {
 		secrets := []storedSecret{}
 		for files, content := range after.Secrets {
@@ -100,6 +103,7 @@ func (h *History) Head() (*head.Head, error) {
 	err = errors.Join(
 		h.getIfPresent(headKey, &stored.Record),
 		h.getIfPresent(configKey, &stored.Config),
+		h.getIfPresent(maintenanceKey, &stored.Maintenance),
 		h.getIfPresent(minGenerationKey, &stored.MinGeneration),
 		h.getIfPresent(secretsKey, &secrets),
 	)

@@ -12,6 +12,7 @@ import (
 const (
 	headKey          = "head"                        // head.Record
 	configKey        = "config"                      // spec.Config
+	maintenanceKey   = "maintenance"                 // spec.Maintenance
 	minGenerationKey = "floor"                       // The lowest generation to use after a restore.
 	rosterKey        = "roster"                      // []release.Proxy
 	processesKey     = "processes"                   // []release.ProcessCount

@@ -30,7 +30,8 @@ func (h *History) pruneReleases(current *head.Head, retention int, isOpen func(u
 		return false, err
 	}
 	inForce := map[uint64]bool{current.ConfigIn: true}
-	for _, traffic := range current.Traffic {
+	for service, traffic := range current.Traffic {
+		inForce[current.Maintenance.Of(service).SetIn] = true
 		inForce[traffic.MovedIn] = true
 		inForce[traffic.RetriedIn] = true
 	}

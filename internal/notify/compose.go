@@ -56,6 +56,9 @@ func freezeChange(before, after *api.Freeze, actor string) *message {
 		n.Title = "Releases are frozen"
 		n.Reason = after.Reason
 		n.Details = []string{`Automatic rollbacks go on. "controlplane unfreeze" ends the freeze.`}
+		if after.AllowRollback {
+			n.Details = []string{`Rollbacks go on, also by hand. "controlplane unfreeze" ends the freeze.`}
+		}
 	}
 	return &message{Notification: n}
 }

@@ -103,6 +103,8 @@ func describe(r release.Release) string {
 		return fmt.Sprintf("%s (a step of the rollout of %s in %s)", r.Version, r.Backend, spec.List(r.MovedServices()))
 	case len(r.Moves) > 0:
 		return fmt.Sprintf("%s (%s: %s)", r.Version, r.Kind, r.DescribeMoves())
+	case r.Maintenance != nil:
+		return fmt.Sprintf("%s (%s %s)", r.Version, r.Kind, r.DescribeMaintenance())
 	case len(r.Services) > 0:
 		return fmt.Sprintf("%s (%s: %s)", r.Version, r.Kind, spec.List(r.Services))
 	}

@@ -142,7 +142,7 @@ func (s site) expectAt(host string, titles ...string) []attempt {
 func (s site) receiver(i int) api.Receiver { return s.Notifier.Receivers().Receivers[i] }
 
 func (s site) freeze(reason string) {
-	_, err := s.Freezer.Freeze(sim.Admin, reason)
+	_, err := s.Freezer.Freeze(sim.Admin, api.Reason{Reason: reason})
 	require.NoError(s.T, err)
 }
 

@@ -98,7 +98,7 @@ func crashAfter(t *testing.T, s site, limit int64) bool {
 		want = append(want, "rollout.paused")
 	}
 	time.Sleep(3 * time.Second)
-	if _, err := s.Freezer.Freeze(sim.Admin, ""); err == nil {
+	if _, err := s.Freezer.Freeze(sim.Admin, api.Reason{}); err == nil {
 		want = append(want, "freeze.set")
 	}
 	time.Sleep(time.Second)

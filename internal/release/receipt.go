@@ -32,6 +32,8 @@ type Plan struct {
 type Needs struct {
 	Types  map[string][]string `json:"types,omitempty"`  // What to ACK: by type, the names that changed.
 	Probes []string            `json:"probes,omitempty"` // The services to probe.
+	// Maintenance is true if the probes must show what users get: the maintenance page, or no longer that.
+	Maintenance bool `json:"maintenance,omitempty"`
 	// Filters is true for a new config with policies that depend on the listeners' filters, if no admin shows those.
 	Filters bool `json:"filters,omitempty"`
 }

@@ -14,11 +14,11 @@ type Release struct {
 	ID         string   `json:"id"`
 	Generation uint64   `json:"generation"`
 	Version    string   `json:"version"`
-	Kind       Kind     `json:"kind" enum:"apply,switch,rollback,rollout"`
+	Kind       Kind     `json:"kind" enum:"apply,switch,rollback,rollout,maintenance"`
 	Service    string   `json:"service"`
 	Backend    string   `json:"backend"`
 	Moves      []Move   `json:"moves,omitempty" doc:"The traffic that it moves. service and backend repeat the first of these."`
-	Services   []string `json:"services,omitempty" doc:"The services that an apply, or its rollback, changed."`
+	Services   []string `json:"services,omitempty" doc:"The services that an apply or maintenance, or its rollback, changed."`
 	Changed    bool     `json:"changed"`
 	Changes    []string `json:"changes,omitempty"`
 	Warnings   []string `json:"warnings,omitempty"`
@@ -28,6 +28,8 @@ type Release struct {
 	Builds     []Build  `json:"builds,omitempty" doc:"With verify.revision_header: those of the backends in moves, when the release was made."`
 	Forced     bool     `json:"forced,omitempty"`
 	Rollout    string   `json:"rollout,omitempty" doc:"The id of the rollout that it is a step or the rollback of, or of the watch on it."`
+
+	Maintenance map[string]bool `json:"maintenance,omitempty" doc:"By service: whether the release sets its maintenance on, or off."`
 
 	Status       Status    `json:"status" enum:"pending,converged,verified,rejected,failed,timed_out,superseded,dry_run"`
 	FirstMissing *Stage    `json:"first_missing"`
@@ -96,6 +98,8 @@ const (
 	Switch   Kind = "switch"
 	Rollback Kind = "rollback"
 	Rollout  Kind = "rollout"
+	// Maintenance turns it on or off.
+	Maintenance Kind = "maintenance"
 )
 
 // Status is the verdict on a release.

@@ -169,17 +169,20 @@ func describeRule(routing *api.Routing, state spec.State, rule *spec.Rule, group
 		routing.Route = &rule.Route
 	}
 
+	isPreview := rule.Preview || state.Config.Services[rule.Service].IsPreview(request.Headers)
 	switch {
 	case rule.Redirect != nil:
 		routing.Outcome = api.Redirected
 	case rule.Respond != nil:
 		routing.Outcome = api.Responded
+	case state.InMaintenance(rule.Service) && !isPreview:
+		routing.Outcome = api.InMaintenance
 	default:
 		routing.Outcome = api.ToBackend
 		routing.Timeout = rule.Timeout
 		routing.Retries = rule.Retries
 		routing.Backends = state.Traffic[rule.Service].In(group)
-		routing.Preview = rule.Preview || state.Config.Services[rule.Service].IsPreview(request.Headers)
+		routing.Preview = isPreview
 	}
 	if routing.Preview {
 		routing.Backends = spec.Weights{state.Idle(rule.Service): 100}

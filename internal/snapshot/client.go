@@ -70,7 +70,7 @@ func (b *builder) clientRouteTable(name, group string) Resource {
 		if preview := service.Preview; preview != nil && preview.Header != "" {
 			routes = append(routes, b.clientRoute(name, rule, b.idleWeights(name), matchPreview(*preview)))
 		}
-		routes = append(routes, b.clientRoute(name, rule, b.State.Traffic[name].In(group)))
+		routes = append(routes, b.clientUsersRoute(name, rule, group))
 	}
 
 	// No call reaches these routes. They keep the client subscribed to every backend,

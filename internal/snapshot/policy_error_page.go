@@ -80,9 +80,12 @@ func (b *builder) addErrorPages(host *routev3.VirtualHost) {
 	added := map[string]bool{}
 	for _, route := range host.GetRoutes() {
 		name := route.GetMetadata().GetFilterMetadata()[errorPageKey].GetFields()["page"].GetStringValue()
-		if content, found := b.file(spec.ErrorPageFile, name); found && !added[name] {
+		if name == "" || added[name] {
+			continue
+		}
+		if content, found := b.errorPage(name); found {
 			added[name] = true
-			setMetadata(&host.Metadata, errorPageKey, name, string(content))
+			setMetadata(&host.Metadata, errorPageKey, name, content)
 		}
 	}
 }

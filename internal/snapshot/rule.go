@@ -19,6 +19,7 @@ type ruleRoutes struct {
 	rule     *spec.Rule
 	listener spec.Listener
 	forTrial bool
+	forPage  bool // The routes answer with a maintenance page.
 }
 
 func (r ruleRoutes) service() spec.Service { return r.config.Services[r.rule.Service] }
@@ -48,6 +49,9 @@ func (r ruleRoutes) serving(probes probeUse, group string) []*routev3.Route {
 	if preview := r.service().Preview; preview != nil && preview.Header != "" && r.rule.ReachesBackend() {
 		routes = append(routes, r.route(idle, matchPreview(*preview)))
 	}
+	if r.inMaintenance() {
+		return append(routes, r.maintenanceRoutes(probes, group)...)
+	}
 	return slices.Concat(routes, r.probeRoutes(probes, group), r.liveRoutes(group))
 }
 
@@ -71,7 +75,7 @@ func (r ruleRoutes) newRoute(forProbe bool, weights spec.Weights, headers []*rou
 	}
 	r.applyPolicies(route)
 
-	r.mergeRaw(route.Route, r.service().Envoy.Route, "services."+name+".envoy.route")
+	r.mergeRaw(route.Route, r.rawFields(), "services."+name+".envoy.route")
 	if route.Match != nil {
 		route.Match.Headers = append(route.Match.Headers, headers...)
 	}

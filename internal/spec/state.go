@@ -11,6 +11,8 @@ import (
 type State struct {
 	Config  *Config
 	Traffic map[string]Traffic
+	// Maintenance lies over the traffic. The methods that change the config or the traffic know nothing of it.
+	Maintenance *Maintenance
 }
 
 // Traffic is where one service's requests go, and how to go back.

@@ -23,6 +23,8 @@ type Probe struct {
 	Instance string
 	// TrialOf is the service's name, if the probe should reach the cluster wherever users are sent.
 	TrialOf string
+	// AsUserOf is the service's name, if the probe should get the maintenance page when users do.
+	AsUserOf string
 }
 
 // Outcome is what one probe showed.
@@ -49,6 +51,7 @@ type Reply struct {
 	Fault    string   // With BadAnswer: the result alone.
 	Node     string   // The proxy that answered, if the reply names one.
 	Instance string   // The instance that the proxy chose, if any.
+	Page     string   // The digest of the maintenance page, if the proxy answered with that.
 	Revision Revision // With a routed reply, if the service has a revision header.
 }
 
@@ -89,6 +92,9 @@ func (p Probe) request(ctx context.Context) (*http.Request, error) {
 	if p.Instance != "" {
 		request.Header.Set(spec.InstanceHeader, p.Instance)
 	}
+	if p.AsUserOf != "" {
+		request.Header.Set(spec.TrialHeader, p.AsUserOf+spec.AsUserSuffix)
+	}
 	if p.TrialOf != "" {
 		request.Header.Set(spec.TrialHeader, p.TrialOf)
 	}
@@ -121,6 +127,9 @@ func (p Probe) Judge(response *http.Response) Reply {
 	case response.Header.Get(spec.CheckerHeader) != "":
 		reply.Fault = "the checker of forward_auth is down or answers 5xx, so users get 503"
 		return with(BadAnswer, "did not reach %s: %s", p.Cluster, reply.Fault)
+	case pageOf(response) != "":
+		reply.Page = pageOf(response)
+		return with(WrongRoute, "got the 503 of maintenance")
 	case cluster != p.Cluster:
 		return with(WrongRoute, "was routed to %.256q, not to %s", cluster, p.Cluster)
 	case p.Instance != "" && reply.Instance != p.Instance:

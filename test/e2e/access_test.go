@@ -30,6 +30,7 @@ func TestEachRouteAdmitsOnlyItsRoles(t *testing.T) {
 		"GET /caller": read, "GET /checkup": read, "GET /nodes/{id}": read, "GET /releases/{release}/progress": read, "GET /rollouts/{rollout}/series": read,
 		"PUT /registry/{name}/{instance}": register, "DELETE /registry/{name}/{instance}": register,
 		"GET /rollouts": read, "GET /rollouts/{rollout}": read, "GET /services/{name}/drain": read, "GET /services/{name}/traffic": read,
+		"POST /maintenance/on": release, "POST /maintenance/off": release,
 		"POST /switch": release, "POST /rollback": release, "POST /rollouts": release, "POST /rollouts/{rollout}/pause": release,
 		"POST /rollouts/{rollout}/resume": release, "POST /rollouts/{rollout}/promote": release, "POST /rollouts/{rollout}/abort": release,
 		"GET /notify": read, "POST /notify/test": admin,

@@ -65,6 +65,11 @@ func (n *Network) Probe(ctx context.Context, probe verify.Probe) verify.Reply {
 		return probe.Judge(response)
 	}
 	response.Header.Set(spec.NodeHeader, p.ID)
+	if page := p.MaintenancePage(probe.AsUserOf); page != "" {
+		response.StatusCode = http.StatusServiceUnavailable
+		response.Header.Set(spec.MaintenanceHeader, page)
+		return probe.Judge(response)
+	}
 	if probe.TrialOf == "" && !slices.Contains(held[snapshot.RDS].Items[0].Uses, probe.Cluster) {
 		return probe.Judge(response)
 	}

@@ -38,6 +38,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, service: shop, backend: blue}
             exp_annotations: {summary: "blue of shop has traffic, and no ready instance. Run controlplane doctor."}
+  - name: maintenance excuses a stopped backend, and alerts when it lasts
+    interval: 1m
+    input_series:
+      - {series: 'controlplane_service_maintenance{service="shop"}', values: 1x70}
+      - {series: 'controlplane_service_maintenance{service="docs"}', values: 0x70}
+      - {series: 'controlplane_backend_weight_percent{service="shop",backend="blue"}', values: 100x70}
+      - {series: 'controlplane_backend_ready_instances{service="shop",backend="blue"}', values: 0x70}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ControlplaneServiceHasNoInstance}
+      - {eval_time: 30m, alertname: ControlplaneServiceStillInMaintenance}
+      - eval_time: 61m
+        alertname: ControlplaneServiceStillInMaintenance
+        exp_alerts:
+          - exp_labels: {severity: warning, service: shop}
+            exp_annotations: {summary: "shop has been in maintenance for an hour. controlplane maintenance off ends that."}
   - name: a lost way back alerts just after a move, and not once the old side is due to be stopped
     interval: 1m
     input_series:
