@@ -60,8 +60,8 @@ func (b *builder) cluster(name string, backend spec.Backend, getsCopies bool) Re
 		cluster.TransportSocket = b.upstreamTLS(name, service)
 	}
 	b.mergeRaw(cluster, service.Envoy.Cluster, "services."+name+".envoy.cluster")
-	if getsCopies {
-		b.restoreCopies(cluster)
+	if getsCopies || service.Shadow != nil {
+		b.restoreCopies(cluster, getsCopies)
 	}
 
 	resource := Resource{Name: cluster.Name}

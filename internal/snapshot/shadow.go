@@ -93,7 +93,10 @@ func chooseCopy(service spec.Service, cluster string) string {
 
 // restoreCopies makes a cluster undo what Envoy does to a copy after its route: Envoy marks the copy as internal, and adds
 // its own address to x-forwarded-for. A backend would then take an outsider's request for an insider's.
-func (b *builder) restoreCopies(cluster *clusterv3.Cluster) {
+//
+// A proxy uses new routes while a changed cluster still warms, so only a filter that is there beforehand meets every copy.
+// Its name changes all the same, so that the shadow has a cluster of its own, and leaves no full circuit breaker to the first users.
+func (b *builder) restoreCopies(cluster *clusterv3.Cluster, getsCopies bool) {
 	options := protocolOptionsOf(cluster)
 	if options == nil {
 		return
@@ -107,7 +110,11 @@ func (b *builder) restoreCopies(cluster *clusterv3.Cluster) {
 		mutateSet("x-forwarded-for", "%REQ("+forwardedForHeader+")%"), // Other requests lack it, and Envoy sets no empty value.
 		mutateRemove(forwardedForHeader),
 	}}}
-	options.HttpFilters = slices.Insert(options.HttpFilters, 0, b.httpFilter("controlplane.shadow", restore))
+	name := "controlplane.no_shadow"
+	if getsCopies {
+		name = "controlplane.shadow"
+	}
+	options.HttpFilters = slices.Insert(options.HttpFilters, 0, b.httpFilter(name, restore))
 
 	if cluster.TypedExtensionProtocolOptions == nil {
 		cluster.TypedExtensionProtocolOptions = map[string]*anypb.Any{}

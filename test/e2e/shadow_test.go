@@ -209,3 +209,26 @@ func TestAStalledShadowHoldsUpNoUser(t *testing.T) {
 		})
 	}
 }
+
+func TestHangingCopiesLeaveTheCircuitBreakersToTheUsers(t *testing.T) {
+	s, _ := running(t, book+"    shadow: {}\n    envoy: {cluster: {circuit_breakers: {thresholds: [{max_requests: 20}]}}}\n", "a")
+	s.run(0, "rollout start green --shadow 1h --hang-after 10m --no-wait")
+	s.awaitPhase(rollout.Baking)
+	eventually(t, "the copies fill green's circuit breaker", func() bool {
+		assert.Equal(t, "blue", s.visit("http://$main/?on=green"))
+		return s.green.holding.Load() >= 20
+	})
+
+	s.run(0, "switch green --force --wait verified")
+	assert.Equal(t, map[string]int{"green": 20}, s.spread(20))
+}
+
+func TestAFailedShadowThatIsHeldShowsUntilItsRollback(t *testing.T) {
+	s, _ := running(t, book, "a")
+	s.green.fail(serverError)
+	s.users("http://$main/")
+	assert.Contains(t, s.run(4, "rollout start green --shadow 1h --on-failure hold --timeout 60s"), "green gets copies of requests")
+	assert.Contains(t, s.run(0, "status"), "green still gets copies")
+	assert.Contains(t, s.run(0, "rollback"), "stop copying requests to green")
+	assert.Equal(t, "green\n", s.run(0, "idle"))
+}
