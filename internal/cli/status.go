@@ -52,6 +52,8 @@ func (o *output) status(status api.Status) {
 	for _, service := range status.Services {
 		if r := service.Rollout; r != nil {
 			o.linef("%s: %s", headline(*r), r.Explain())
+		} else if service.Shadow != "" {
+			o.linef(`%s: %s still gets copies of requests; "controlplane rollback %[1]s" ends that`, service.Name, service.Shadow)
 		}
 		o.maintenance(service)
 		o.staleness(service)
