@@ -74,3 +74,11 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "A certificate on disk is not being served. Run controlplane status."}
+      - alert: ControlplaneReceiverDown
+        expr: controlplane_notifications_oldest_seconds > 600
+        labels: {severity: warning}
+        annotations: {summary: "A notification for {{ $labels.receiver }} has waited for over 10 minutes. Run controlplane notify status."}
+      - alert: ControlplaneNotificationsDropped
+        expr: increase(controlplane_notifications_dropped_total[1h]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Notifications for {{ $labels.receiver }} were dropped. Run controlplane notify status."}

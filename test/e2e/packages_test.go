@@ -46,7 +46,7 @@ func TestIntegrationThePackagesRunTheDemo(t *testing.T) {
 func TestIntegrationTheAlertsAreValidAndUseRealMetrics(t *testing.T) {
 	s := newSite(t)
 	s.install("site", certstest.NewCA(t).Issue(t, "site.test"))
-	s.serve(strings.Replace(book, "address: $main}", "address: $main, tls: [{cert: site.crt, key: site.key}]}", 1))
+	s.serve(`notify: [{url: "http://$team"}]` + strings.Replace(book, "address: $main}", "address: $main, tls: [{cert: site.crt, key: site.key}]}", 1))
 	rules, err := os.ReadFile("../../deploy/prometheus/alerts.yaml")
 	require.NoError(t, err)
 	metrics := s.ok("GET /metrics").body

@@ -68,3 +68,21 @@ tests:
           - exp_labels: {severity: warning, service: shop, state: blocked}
             exp_annotations: {summary: "shop has just moved, and a rollback would not work. Run controlplane status."}
       - {eval_time: 15m, alertname: ControlplaneServiceCannotRollBack}
+  - name: a receiver alerts once a message has waited for long, or is dropped
+    interval: 5m
+    input_series:
+      - {series: 'controlplane_notifications_oldest_seconds{receiver="team"}', values: 0 300 600 900}
+      - {series: 'controlplane_notifications_dropped_total{receiver="team"}', values: 7 7 7 8}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ControlplaneReceiverDown}
+      - {eval_time: 10m, alertname: ControlplaneNotificationsDropped}
+      - eval_time: 15m
+        alertname: ControlplaneReceiverDown
+        exp_alerts:
+          - exp_labels: {severity: warning, receiver: team}
+            exp_annotations: {summary: "A notification for team has waited for over 10 minutes. Run controlplane notify status."}
+      - eval_time: 15m
+        alertname: ControlplaneNotificationsDropped
+        exp_alerts:
+          - exp_labels: {severity: warning, receiver: team}
+            exp_annotations: {summary: "Notifications for team were dropped. Run controlplane notify status."}
