@@ -44,6 +44,9 @@ func maintenanceOnCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("message", "page")
 
 	return publishing(cmd, func(s session, options api.Options) (_ release.Release, err error) {
+		if p.RetryAfter == 0 { // The API would take that for the default.
+			return release.Release{}, api.BadRequest.Errorf("--retry-after must be at least 1s")
+		}
 		if flags.Changed("page") && p.Page == "" {
 			if p.Page, err = readPage(*file); err != nil {
 				return release.Release{}, err

@@ -181,16 +181,23 @@ func undoMaintenance(current *head.Head, of release.Release, before *spec.Mainte
 	if before == nil {
 		return nil, api.CannotRollBack.Errorf("the history no longer has what %s changed", of.Version)
 	}
-	services := slices.DeleteFunc(spec.Names(before.Services), func(service string) bool {
-		_, exists := current.Config.Services[service]
-		return !exists || current.Maintenance.Of(service).SetIn != of.Generation
-	})
+	var services, changedSince []string
+	for _, service := range spec.Names(before.Services) {
+		if _, exists := current.Config.Services[service]; exists && current.Maintenance.Of(service).SetIn == of.Generation {
+			services = append(services, service)
+		} else {
+			changedSince = append(changedSince, service)
+		}
+	}
 	if len(services) == 0 {
 		return nil, api.CannotRollBack.Errorf(`the maintenance has been set again since %s; use "controlplane maintenance"`, of.Version)
 	}
 
 	d := maintenanceDraft(current, release.Rollback, before.Only(services))
 	d.RollbackOf = &of.Version
+	if len(changedSince) > 0 {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("this leaves the maintenance of %s as it is, since that has changed after %s", spec.List(changedSince), of.Version))
+	}
 	return d, nil
 }
 

@@ -44,6 +44,7 @@ func TestMaintenanceIsProvenWithADeadBackendAndDoesNotEndOntoOne(t *testing.T) {
 		probes := s.Network.Probes(sim.Blue)
 		assert.Equal(t, release.Proven, mustMaintenanceOn(s, "book", "soon").Status)
 		assert.Equal(t, probes, s.Network.Probes(sim.Blue))
+		assert.Empty(t, s.Service("book").MaintenanceProblem)
 
 		failed, err := maintenanceOff(s, "book", sim.Wait)
 		require.Error(t, err)
@@ -137,8 +138,9 @@ func TestMaintenanceOutlastsOtherReleasesAndIsStoredOnce(t *testing.T) {
 		s.MustApply(sim.Book + sim.Shop)
 		assert.Nil(t, s.Service("shop").Maintenance, "this is a new service")
 
-		_, err = s.Traffic.Rollback(t.Context(), sim.Admin, api.Rollback{Of: "v2", Options: sim.Wait})
+		undone, err := s.Traffic.Rollback(t.Context(), sim.Admin, api.Rollback{Of: "v2", Options: sim.Wait})
 		require.NoError(t, err)
+		assert.Contains(t, undone.Warnings[0], "leaves the maintenance of shop as it is")
 		assert.Nil(t, s.Service("book").Maintenance)
 	})
 }

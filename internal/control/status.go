@@ -101,7 +101,7 @@ func (s *Status) describe(h *head.Head, name string, lag fleetLag) api.Service {
 		Rollout:     h.Rollouts[name],
 		Backends:    s.fleet.Gate.Backends(h, name),
 	}
-	service.Maintenance, service.MaintenanceProblem = maintenanceOf(h, name, lag)
+	service.Maintenance, service.MaintenanceProblem = s.maintenanceOf(h, name, lag)
 	if traffic.MovedIn > 0 {
 		service.MovedIn = release.Version(traffic.MovedIn)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // maintenanceOf returns a service's maintenance, or nil, and why some proxies may not have followed its last change, or "".
-func maintenanceOf(h *head.Head, service string, lag fleetLag) (maintenance *api.Maintenance, problem string) {
+func (s *Status) maintenanceOf(h *head.Head, service string, lag fleetLag) (maintenance *api.Maintenance, problem string) {
 	notice := h.Maintenance.Of(service)
 	version := release.Version(notice.SetIn)
 	effect := "may still get the maintenance page"
@@ -23,6 +23,8 @@ func maintenanceOf(h *head.Head, service string, lag fleetLag) (maintenance *api
 	case notice.SetIn == 0:
 	case slices.Contains(lag.unacked, notice.SetIn):
 		problem = fmt.Sprintf(`some proxies have not accepted %s, so their users %s; "controlplane explain %[1]s" names them`, version, effect)
+	case s.tracker.Tracks(notice.SetIn):
+		problem = fmt.Sprintf(`%s is not proven, so users %s; "controlplane explain %[1]s" says why`, version, effect)
 	case notice.On() && lag.anyHeld:
 		problem = "some proxies are held with another store's config, so their users " + effect
 	case notice.On() && lag.stray != "":

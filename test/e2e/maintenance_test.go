@@ -87,6 +87,7 @@ func TestMaintenanceIsNotVerifiedWhileUsersGetSomethingElse(t *testing.T) {
 		return strings.Contains(s.ok("GET /releases/v2").Hint, "with another body than the maintenance page")
 	})
 	assert.Equal(t, "error: 503 oops", s.live())
+	assert.Contains(t, s.run(0, "status"), "book: v2 is not proven, so users may")
 }
 
 func TestMaintenanceIsProvenBehindAccessRulesAndSurvivesARestore(t *testing.T) {
@@ -94,6 +95,7 @@ func TestMaintenanceIsProvenBehindAccessRulesAndSurvivesARestore(t *testing.T) {
 	s.run(0, "maintenance on book,open --message soon")
 	assert.Equal(t, 403, s.statusFor("", "/"))
 
+	s.run(2, "maintenance on open --retry-after 0s")
 	s.run(0, "backup state.backup")
 	s.server.kill()
 	s.run(0, "restore state.backup --data restored")
