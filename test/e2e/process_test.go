@@ -4,7 +4,6 @@ package e2e
 import (
 	"bytes"
 	"cmp"
-	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -27,7 +26,6 @@ const patience = 60 * time.Second
 var binary, envoyBinary string
 
 func TestMain(m *testing.M) {
-	flag.Parse()
 	if err := setUp(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -44,7 +42,7 @@ func setUp(m *testing.M) (err error) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "controlplane")
-	race := fmt.Sprint("-race=", flag.Lookup("test.bench").Value.String() == "")
+	race := fmt.Sprint("-race=", withRaceDetector)
 	if output, err := exec.Command("go", "build", race, "-o", binary, "../../cmd/controlplane").CombinedOutput(); err != nil {
 		return fmt.Errorf("build: %w\n%s", err, output)
 	}
