@@ -87,6 +87,7 @@ proxies)
   mount -t tmpfs none /dev/shm
   controlplane serve --config controlplane.yaml &
   ;;
+api) installation ;;
 routes) cp shown.yaml controlplane.yaml ;;
 nginx) cp "$EXAMPLES"/*.yaml . ;;
 replicas) "$ETCD" --data-dir etcd 2> etcd.log & ;;
