@@ -130,6 +130,10 @@ func (d *dashboard) serve(load func(visit) (page, error)) http.HandlerFunc {
 	}
 }
 
+func notFoundPage(visit) (page, error) {
+	return page{}, api.NotFound.Errorf("there is no such page")
+}
+
 func problemOf(err error) *api.Problem {
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		return problem
