@@ -55,7 +55,7 @@ func (l *Leader) abortRollout(c call, p api.SteerRollout) (rollout.Rollout, erro
 }
 
 func (l *Leader) awaitDrain(c call, p api.AwaitDrain) (api.Drain, error) {
-	return l.controller.Fleet.Drains.Await(c.Context(), c.pathValue("name"), p)
+	return l.controller.Releases.AwaitDrain(c.Context(), c.pathValue("name"), p)
 }
 
 func (l *Leader) measureTraffic(c call, p api.MeasureTraffic) (api.Traffic, error) {

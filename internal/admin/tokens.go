@@ -1,6 +1,11 @@
 package admin
 
-import "example.com/controlplane/internal/api"
+import (
+	"fmt"
+
+	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/spec"
+)
 
 func (l *Leader) getCaller(c call, _ none) (api.Grant, error) {
 	return c.caller, nil
@@ -20,7 +25,28 @@ func (l *Leader) createToken(c call, grant api.Grant) (api.Token, error) {
 
 	// The first proxy token shuts out the proxies that have no token. That must happen now, and not at some later restart.
 	l.options.Process.Readmit()
+
+	token.Warnings = unknownServices(l.controller.Head().Config, grant.Services)
 	return token, nil
+}
+
+// unknownServices returns a warning for each name that the config lacks. That is no error, since a token may come before its service.
+func unknownServices(config *spec.Config, names []string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	if config == nil {
+		return []string{"the server has no config yet, so the names of the services were not checked"}
+	}
+
+	var warnings []string
+	known := spec.Names(config.Services)
+	for _, name := range names {
+		if _, exists := config.Services[spec.Spell(name, known)]; !exists {
+			warnings = append(warnings, fmt.Sprintf("the config has no service %q; it has: %s", name, spec.List(known)))
+		}
+	}
+	return warnings
 }
 
 func (l *Leader) revokeToken(c call, _ none) (api.Token, error) {

@@ -160,6 +160,7 @@ type Token struct {
 	CreatedAt time.Time  `json:"created_at"`
 	RevokedAt *time.Time `json:"revoked_at"`
 	Secret    string     `json:"token,omitempty" doc:"Shown once, when it is created."`
+	Warnings  []string   `json:"warnings,omitempty" doc:"Only when it is created: each of its services that the config does not have."`
 }
 
 // Tokens is a page of the tokens.

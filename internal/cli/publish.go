@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -58,7 +59,13 @@ func (s session) follow(stage release.Stage, timeout time.Duration, publish func
 	r, err := s.client.FollowRelease(s.ctx, stage, timeout, publish, waiting.release)
 	waiting.clear()
 	if err == nil {
-		return s.show(r, func() { s.receipt(r) })
+		return s.show(r, func() {
+			s.receipt(r)
+			// A stored drain may be out of date, so only a wait that has just seen it says this.
+			if strings.EqualFold(string(stage), string(release.Drained)) && r.Status != release.DryRun {
+				s.linef("  drained: the old backend may be stopped")
+			}
+		})
 	}
 
 	problem, isProblem := errors.AsType[*api.Problem](err)

@@ -32,10 +32,6 @@ func (o *output) receipt(r release.Release) {
 	case r.Counts.Targets > 0:
 		o.linef("  proxies: %s", stageCounts(r))
 	}
-	isDrained := func(step release.Step) bool { return step.Stage == release.Drained && step.State == release.StepPassed }
-	if slices.ContainsFunc(r.Stages, isDrained) {
-		o.linef("  drained: the old backend may be stopped")
-	}
 	if len(r.Lost) > 0 {
 		o.linef("  lost: %s", spec.List(r.Lost))
 	}

@@ -56,6 +56,9 @@ needs one; from the first of the role proxy on, every proxy needs credentials.`,
 		}
 
 		return s.show(token, func() {
+			for _, warning := range token.Warnings {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", printable(warning))
+			}
 			fmt.Fprintln(cmd.ErrOrStderr(), "Keep this token: it is not shown again.")
 			s.linef("%s", token.Secret)
 		})

@@ -29,7 +29,7 @@ type Request struct {
 	Intent     string `json:"intent"`
 }
 
-// DrainResult is how the last wait for a release's stage "drained" ended.
+// DrainResult is how the last drain of the backends that a release left ended.
 type DrainResult struct {
 	At   *time.Time `json:"at,omitempty"`   // Nil if it was not drained.
 	Hint string     `json:"hint,omitempty"` // Why not.
