@@ -21,18 +21,19 @@ func envoyCommand() *cobra.Command {
 		Short:   "Run an Envoy as a proxy, and stop it without losing a request",
 		GroupID: cli.Setup,
 		Args:    onlyAfterDashes,
-		Long: `Run an Envoy as a proxy of the fleet.
+		Long: `Write a bootstrap, and run an Envoy with it as a proxy of the fleet.
 
-On SIGTERM or Ctrl-C it closes the listeners, waits for the open requests, stops Envoy,
-leaves the roster and exits 0. A second signal ends that wait. If Envoy ends by
-itself, this exits as Envoy did.`,
+On SIGTERM or Ctrl-C this command closes the listeners, waits for the open requests, stops Envoy,
+tells the server that the proxy is gone, and exits 0. A second signal ends the wait for requests.
+If Envoy ends by itself, this command exits with Envoy's exit code.`,
 		Example: `  controlplane envoy --node edge-1
   controlplane envoy --node edge-2 --admin 127.0.0.1:19902 -- --concurrency 2`,
 	}
 	flags := cmd.Flags()
 	program := flags.String("envoy", "", "the `PATH` of Envoy (default: $ENVOY_BIN, or envoy on PATH)")
 	flags.DurationVar(&o.DrainTimeout, "drain-timeout", 30*time.Second, "how long open requests may take after SIGTERM")
-	flags.StringVar(&o.StandbyDir, "standby-dir", "", "run a standby too, with its copy in this `DIR`, so that Envoy can start while the server is down")
+	flags.StringVar(&o.StandbyDir, "standby-dir", "",
+		"keep a copy of the config in this `DIR`, so that Envoy can start while the server is down")
 	completeFlags := bootstrapFlags(cmd, &o.Bootstrap)
 	newLog := logFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("standby", "standby-dir")

@@ -26,12 +26,13 @@ import (
 func validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "validate",
-		Short:   "Check a config, with no server",
+		Short:   "Check a config file; this needs no server",
 		GroupID: cli.Config,
+		Example: "  controlplane validate controlplane.yaml",
 	}
 	name := cli.FileArgument(cmd)
 	dir := cmd.Flags().String("certs", "", "the `DIR` that the config's relative paths start from (default: the file's)")
-	skipCerts := cmd.Flags().Bool("skip-certs", false, "do not read certificates and keys, as where only the server has them")
+	skipCerts := cmd.Flags().Bool("skip-certs", false, "do not read certificates and keys; use this where only the server has those files")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -57,17 +58,19 @@ func restoreCommand() *cobra.Command {
 	var etcd server.Etcd
 	cmd := &cobra.Command{
 		Use:     "restore FILE",
-		Short:   "Make a data folder, or a prefix in etcd, from a backup",
+		Short:   "Restore a backup into a new data folder, or into etcd",
 		GroupID: cli.Operate,
 		Args:    cobra.ExactArgs(1),
-		Long: `Make a data folder, or a prefix in etcd, from a backup of either; - is the standard input. No server needs to run.
-FILE may also be a controlplane.db that the server refuses for a damaged meta page.
+		Long: `Restore a backup into a new data folder, or under a new prefix in etcd. No server needs to run.
+FILE is from "controlplane backup"; - is the standard input. It may also be a controlplane.db
+that the server refuses because of a damaged meta page.
 
-The lost server may have made releases after the backup, and no version is used twice.
-So numbering goes on from --after, or else from the time in milliseconds.`,
+The lost server may have made releases after the backup, and a version must never be used twice.
+So new versions start above --after or, without that flag, above the current time in milliseconds.`,
+		Example: "  controlplane restore controlplane.backup --data new-data --after v500",
 	}
 	checkStore := storeFlags(cmd, &dir, &etcd)
-	after := cmd.Flags().String("after", "", "a `VERSION` that the lost server surely did not pass")
+	after := cmd.Flags().String("after", "", "a `VERSION` that is surely not below the lost server's last release")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := checkStore(); err != nil {

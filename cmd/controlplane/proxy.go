@@ -22,16 +22,16 @@ import (
 // Call the function that it returns after the flags are parsed: it checks and completes them.
 func xdsClientFlags(cmd *cobra.Command, o *snapshot.Bootstrap) func() error {
 	flags := cmd.Flags()
-	flags.StringVar(&o.Group, "group", "default", "the proxy's `GROUP`")
-	flags.StringSliceVar(&o.XDS, "xds", []string{defaultXDS}, "the server's xDS `ADDR`, or each replica's")
+	flags.StringVar(&o.Group, "group", "default", "the proxy's `GROUP` (Envoy's node.cluster), which selects its listeners")
+	flags.StringSliceVar(&o.XDS, "xds", []string{defaultXDS}, "the server's xDS `ADDR`, or those of all replicas, separated by commas")
 	// CONTROLPLANE_TOKEN is not read: it holds an API token, which must not end up on a proxy.
 	flags.StringVar(&o.Token, "token", "", "a `TOKEN` of the role proxy")
-	tokenFile := flags.String("token-file", "", "a `FILE` that holds that token")
+	tokenFile := flags.String("token-file", "", "read the proxy's token from this `FILE`")
 	flags.BoolVar(&o.TLS, "tls", false, "use TLS; --ca and --cert imply it")
 	flags.StringVar(&o.CA, "ca", "", "the CA `FILE` that signed the server's certificate (default: the system's roots)")
 	flags.StringVar(&o.ServerName, "server-name", "", "the `NAME` in the server's certificate (default: the first host of --xds)")
 	flags.StringVar(&o.Client.Cert, "cert", "", "a client certificate `FILE`, whose OU is the group")
-	flags.StringVar(&o.Client.Key, "key", "", "its key `FILE`")
+	flags.StringVar(&o.Client.Key, "key", "", "the key `FILE` for --cert")
 	cmd.MarkFlagsRequiredTogether("cert", "key")
 	cmd.MarkFlagsMutuallyExclusive("token", "token-file")
 	return func() error { return completeXDSClient(o, *tokenFile) }
@@ -68,17 +68,17 @@ func completeXDSClient(o *snapshot.Bootstrap, tokenFile string) error {
 
 // bootstrapFlags adds the flags that describe an Envoy's bootstrap. Call the function that it returns after they are parsed.
 func bootstrapFlags(cmd *cobra.Command, o *snapshot.Bootstrap) func() error {
-	cmd.Flags().StringVar(&o.Node, "node", "", "the proxy's `ID`; each needs its own")
+	cmd.Flags().StringVar(&o.Node, "node", "", "the proxy's `ID` (Envoy's node.id); it must be unique")
 	cmd.Flags().StringVar(&o.Admin, "admin", "127.0.0.1:19901", "the `ADDR` of Envoy's admin, which has no password: keep it private")
 	cmd.Flags().StringVar(&o.Standby, "standby", "", "the `ADDR` of a standby, as host:port or unix:PATH")
 	cmd.Flags().DurationVar(&o.StatsInterval, "stats-interval", snapshot.DefaultStatsInterval,
-		"how often Envoy sends its figures for guards and drains; 0 leaves them to its admin")
+		"how often Envoy sends its stats, which guards and drains need; with 0 the server reads them from the admin")
 	cmd.Flags().BoolVar(&o.AllStats, "all-stats", false,
-		"keep all of Envoy's stats for each cluster, which makes those messages several times larger")
+		"keep all of Envoy's stats for each cluster; Envoy then sends several times more data to the server")
 	cmd.Flags().Uint32Var(&o.MaxConnections, "max-connections", snapshot.DefaultMaxConnections,
-		"refuse clients past `N` open connections; 0 is no limit")
+		"refuse new clients when `N` connections are open; 0 means no limit")
 	cmd.Flags().Uint32Var(&o.MaxHeapMiB, "max-heap-mib", snapshot.DefaultMaxHeapMiB,
-		"answer new requests with 503 when Envoy's heap nears `N` MiB; 0 is no limit")
+		"answer new requests with 503 when Envoy's heap is close to `N` MiB; 0 means no limit")
 	completeXDSFlags := xdsClientFlags(cmd, o)
 
 	return func() error {
@@ -100,13 +100,14 @@ func bootstrapCommand() *cobra.Command {
 	var o snapshot.Bootstrap
 	cmd := &cobra.Command{
 		Use:     "bootstrap --node ID",
-		Short:   "Print the file that an Envoy starts from",
+		Short:   "Print the bootstrap config for an Envoy",
 		GroupID: cli.Setup,
 		Args:    cobra.NoArgs,
-		Long:    "Print the file that an Envoy starts from. The paths of --ca, --cert and --key are the proxy's.",
+		Long: `Print the bootstrap config for an Envoy, which connects it to this server over ADS.
+--ca, --cert and --key are paths on the proxy's machine.`,
 		Example: "  controlplane bootstrap --node edge-1 > envoy.yaml && envoy -c envoy.yaml",
 	}
-	output := cmd.Flags().StringP("output", "o", "", "write it to this `FILE`, where there is no shell to redirect it")
+	output := cmd.Flags().StringP("output", "o", "", "write to this `FILE` instead of the standard output")
 	forClient := cmd.Flags().Bool("grpc", false, "print the JSON file of a proxyless gRPC client instead, for $GRPC_XDS_BOOTSTRAP")
 	completeFlags := bootstrapFlags(cmd, &o)
 	envoyOnly := []string{
@@ -142,14 +143,15 @@ func standbyCommand() *cobra.Command {
 	var upstream snapshot.Bootstrap
 	cmd := &cobra.Command{
 		Use:     "standby --dir DIR --listen ADDR",
-		Short:   "Beside a proxy: serve a local copy while the server is down",
+		Short:   "Run beside a proxy, and serve it a copy of its config while the server is down",
 		GroupID: cli.Setup,
 		Args:    cobra.NoArgs,
-		Long: `Keep a copy of a group's last proven config, and serve it to a proxy that starts while
-the server is down. Give that proxy the same address in "bootstrap --standby".`,
+		Long: `Keep a copy of a group's last proven config, and serve it over xDS to a proxy that starts while
+the server is down. Pass the address of --listen to "controlplane bootstrap --standby" for that proxy.`,
+		Example: "  controlplane standby --dir /var/lib/standby --listen 127.0.0.1:18001",
 	}
 	dir := cmd.Flags().String("dir", "", "the `DIR` for the copy, which holds the group's private keys")
-	address := cmd.Flags().String("listen", "", "a loopback `ADDR`, or unix:PATH")
+	address := cmd.Flags().String("listen", "", "the `ADDR` to serve the copy on: a loopback address, or unix:PATH")
 	completeFlags := xdsClientFlags(cmd, &upstream)
 	newLog := logFlags(cmd)
 	_ = cmd.MarkFlagRequired("dir") // It fails only for a name that is no flag.

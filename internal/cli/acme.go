@@ -10,14 +10,20 @@ import (
 func acmeCommand() *cobra.Command {
 	retry := &cobra.Command{
 		Use:   "retry",
-		Short: "Order each certificate whose last order failed again, now",
+		Short: "Order again, now, each certificate whose last order failed",
 		Args:  cobra.NoArgs,
-		Long: `Order each certificate whose last order failed again, now.
+		Long: `Order again, now, each certificate whose last order failed.
 
-Use it after you have mended the cause. A CA allows few failures: Let's Encrypt, five an hour for each host.`,
+Fix the cause first; "controlplane status" shows it. A CA allows only a few failures:
+Let's Encrypt allows five an hour for each host.`,
+		Example: "  controlplane acme retry",
 	}
 
-	cmd := &cobra.Command{Use: "acme", Short: "Manage the certificates that a CA issues", GroupID: Operate}
+	cmd := &cobra.Command{
+		Use:     "acme",
+		Short:   "Manage the certificates from an ACME CA, such as Let's Encrypt",
+		GroupID: Operate,
+	}
 	cmd.AddCommand(remote(retry, retryCertificates))
 	return cmd
 }

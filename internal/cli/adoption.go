@@ -9,11 +9,14 @@ import (
 func adoptCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "adopt",
-		Short: "Take over the proxies that have another store's config",
+		Short: "Take over proxies that got their config from another database",
 		Args:  cobra.NoArgs,
-		Long: `Take over the proxies that are held because they have another store's config.
+		Long: `Take over proxies that got their config from another database, such as one that was lost.
+The server sends such a proxy nothing, and lists it as held.
 
-They get this store's config at once, and its live sides. So first check in "controlplane status" that those sides are running.`,
+After this command the proxies get this server's config at once, and send users to its live backends.
+So first check in "controlplane status" that those backends are running.`,
+		Example: "  controlplane nodes adopt",
 	}
 
 	return remote(cmd, func(s session) error {

@@ -18,8 +18,9 @@ func backupCommand() *cobra.Command {
 		Short:   "Save the state, the history and the tokens' hashes",
 		GroupID: Operate,
 		Args:    cobra.MaximumNArgs(1),
-		Long: `Save the state, the history and the tokens' hashes, while the server runs. With no
-FILE, or with -, it goes to the standard output. It holds no private key.`,
+		Long: `Save the state, the history and the tokens' hashes, while the server runs. With no FILE, or with -,
+the backup goes to the standard output. It holds no private key. "controlplane restore" reads it.`,
+		Example: "  controlplane backup controlplane.backup",
 	}
 
 	return remote(cmd, func(s session) error {

@@ -22,18 +22,44 @@ const (
 	Operate   = "operate"
 )
 
+const rootHelp = `Move an Envoy fleet's traffic from blue to green, and prove that it moved.
+
+Words used in this help:
+  proxy      one Envoy; its group is its node.cluster
+  service    the hosts and paths of one application
+  backend    one Envoy cluster of a service, such as blue or green; the live backend gets the traffic
+  instance   one endpoint of a backend
+  release    one stored change, named like v7
+  probe      a real request that the server sends through a proxy, as the service's verify describes it
+  proof      each proxy has ACKed a release and, if the config enables these stages, shows it in
+             its admin (active) and has passed a probe (verified)
+
+You can leave out SERVICE if only one service can be switched, or if the config has a default_service.
+
+Exit codes:
+  0  success
+  1  an error, such as a server that does not answer
+  2  wrong usage, or an invalid config
+  3  refused; nothing changed
+  4  the release was published, and then a proxy rejected it, or its probes or its guard failed
+  5  no proof: the time ran out, a later release replaced this one, or the outcome is unknown`
+
+// helpWidth is the column at which the help of a flag wraps.
+const helpWidth = 120
+
 // Run runs the command that the process's arguments name, and returns its exit
 // code. The local commands are those that need more than the API.
 func Run(ctx context.Context, version string, local ...*cobra.Command) int {
 	root := &cobra.Command{
 		Use:   "controlplane",
 		Short: "Move an Envoy fleet's traffic from blue to green, and prove that it moved",
-		Long: `Move an Envoy fleet's traffic from blue to green, and prove that it moved.
-
-Exit codes: 0 reached, 1 error, 2 usage or invalid config, 3 refused and nothing
-changed, 4 rejected or failed, 5 timed out, superseded or unknown.`,
+		Long:  rootHelp,
+		Example: `  controlplane demo            # try it on this machine; needs Envoy
+  controlplane switch green    # in a second terminal
+  controlplane rollback`,
 		Version: version, SilenceErrors: true, SilenceUsage: true,
 	}
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", fmt.Sprintf(".FlagUsagesWrapped %d", helpWidth)))
 	root.AddGroup(
 		&cobra.Group{ID: Traffic, Title: "Traffic:"},
 		&cobra.Group{ID: Config, Title: "Config:"},

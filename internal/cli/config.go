@@ -88,9 +88,11 @@ func PrintValid(w io.Writer, warnings spec.Problems, asJSON bool) error {
 func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "init",
-		Short:   "Write a commented starting config",
+		Short:   "Write a first config file, with comments",
 		GroupID: Config,
 		Args:    cobra.NoArgs,
+		Example: `  controlplane init
+  controlplane init -f shop.yaml`,
 	}
 	name := FileFlag(cmd)
 
@@ -125,8 +127,10 @@ func writeStarter(name string) error {
 func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "diff",
-		Short:   "Say what applying a config would change",
+		Short:   "Show what applying a config file would change",
 		GroupID: Config,
+		Long:    "Compare a config file with the config that the server uses now. This changes nothing.",
+		Example: "  controlplane diff controlplane.yaml",
 	}
 	name := FileArgument(cmd)
 
@@ -159,10 +163,14 @@ func applyCommand() *cobra.Command {
 	var p api.Apply
 	cmd := &cobra.Command{
 		Use:     "apply",
-		Short:   "Apply a config, and wait for the proof",
+		Short:   "Apply a config file, and wait for the proof",
 		GroupID: Config,
-		Long: `Apply a config, and wait for the proof. An apply never moves traffic between
-backends. Unchanged content makes no release. "rollback --of" undoes it.`,
+		Long: `Apply a config file, and wait for the proof.
+
+An apply never moves traffic from one backend to another; "controlplane switch" does that.
+If the config has not changed, no release is made. To undo an apply, run "controlplane rollback --of VERSION".`,
+		Example: `  controlplane apply controlplane.yaml
+  controlplane apply controlplane.yaml --prune --reason 'remove the old shop'`,
 	}
 	name := FileArgument(cmd)
 	cmd.Flags().BoolVar(&p.Prune, "prune", false, "allow the removal of services and listeners")
@@ -184,9 +192,10 @@ backends. Unchanged content makes no release. "rollback --of" undoes it.`,
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "export",
-		Short:   "Print the config in force, with its defaults",
+		Short:   "Print the config that the server uses, with the defaults filled in",
 		GroupID: Config,
 		Args:    cobra.NoArgs,
+		Example: "  controlplane export > controlplane.yaml",
 	}
 
 	return remote(cmd, func(s session) error {
@@ -208,6 +217,7 @@ func schemaCommand() *cobra.Command {
 		Short:   "Print the config's JSON Schema, for editors",
 		GroupID: Config,
 		Args:    cobra.NoArgs,
+		Example: "  controlplane schema > config.schema.json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			schema, err := api.ConfigSchema()
 			if err != nil {

@@ -13,12 +13,15 @@ import (
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "doctor",
-		Short:   "Check the installation from end to end, and give a remedy for each fault",
+		Short:   "Check the whole installation, and say how to fix each fault",
 		GroupID: Operate,
 		Args:    cobra.NoArgs,
-		Long: `Check the server, its store, the proxies, their admin and probe addresses, the sources,
-the certificates and the newest release. It moves no traffic, and asks up to 20 proxies
-of each group. It exits 0 if there is no fault, whatever the warnings, and otherwise 1.`,
+		Long: `Check the server, its database, the proxies, their admin and probe addresses, the sources of
+instances, the certificates and the newest release. This moves no traffic, and asks up to 20 proxies
+of each group.
+
+The exit code is 1 if there is a fault, and otherwise 0. A warning is not a fault.`,
+		Example: "  controlplane doctor",
 	}
 
 	return remote(cmd, func(s session) error {

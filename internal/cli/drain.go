@@ -19,13 +19,16 @@ func drainCommand() *cobra.Command {
 		Short:   "Wait until the old backend may be stopped",
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),
-		Long:    "Wait until every proxy has the new route, and has no request, stream or waiting retry left on any address of the old backend.",
+		Long: `Wait until the old backend may be stopped: every proxy has the new routes, and has no request, stream or
+waiting retry toward any address of that backend. This only watches; it closes no connection.
+
+Stop the backend only if the exit code is 0.`,
 		Example: "  controlplane switch green && controlplane drain --backend blue && docker stop blue",
 	}
 	cmd.Flags().StringSliceVar(&p.Backends, "backend", nil, "the `BACKEND` that you mean to stop (default: the one that was live before)")
-	cmd.Flags().BoolVar(&p.SkipClients, "skip-clients", false, "leave out proxyless gRPC clients, which report no figures")
-	cmd.Flags().BoolVar(&p.IgnoreShared, "ignore-shared", false, "leave out the other backends that have the same addresses")
-	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait")
+	cmd.Flags().BoolVar(&p.SkipClients, "skip-clients", false, "do not wait for proxyless gRPC clients, whose open calls cannot be counted")
+	cmd.Flags().BoolVar(&p.IgnoreShared, "ignore-shared", false, "do not check whether other backends still use the same addresses")
+	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait; 0 means check once and do not wait")
 
 	return remote(cmd, func(s session) error {
 		services := s.arg()

@@ -17,6 +17,14 @@ func endpointsCommand() *cobra.Command {
 		Short:   "Show whether each instance is alive, ready and answering",
 		GroupID: Instances,
 		Args:    cobra.MaximumNArgs(1),
+		Long: `List the instances of a service's backends.
+
+  ALIVE      the instance is running, as far as its source or its health check shows
+  READY      the proxies may send it requests
+  ANSWERING  real requests, or the service's verify request, succeed on it
+
+A ? means that this is not known. REASON says what is wrong.`,
+		Example: "  controlplane endpoints shop",
 	}
 
 	return remote(cmd, func(s session) error {
@@ -68,15 +76,16 @@ func (o *output) staleness(service api.Service) {
 func awaitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "await serving|retired ADDR",
-		Short:   "Wait until every proxy uses an instance, or none does",
+		Short:   "Wait until every proxy uses an instance, or until no proxy does",
 		GroupID: Instances,
 		Args:    cobra.ExactArgs(2),
-		Long: `Wait until every proxy has ACKed endpoints with the address (serving) or without it
-(retired), and 100 ms more for Envoy's workers. An IP alone means any of its ports.
-It changes nothing, and works with every source.`,
+		Long: `Wait until every proxy has ACKed endpoints that include the address (serving), or that do not include it
+(retired). Then wait 100 ms more, for Envoy's worker threads. An IP without a port means any of its ports.
+
+This changes nothing, and works with every source of instances.`,
 		Example: "  controlplane await serving 10.0.0.5:8080\n  controlplane await retired \"$POD_IP\"    # as a preStop hook",
 	}
-	timeout := cmd.Flags().Duration("timeout", api.DefaultTimeout, "how long to wait")
+	timeout := cmd.Flags().Duration("timeout", api.DefaultTimeout, "how long to wait; 0 means check once and do not wait")
 
 	return remote(cmd, func(s session) error {
 		until, address := s.args[0], s.args[1]

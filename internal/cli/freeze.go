@@ -12,13 +12,15 @@ func freezeCommand() *cobra.Command {
 	var p api.Reason
 	cmd := &cobra.Command{
 		Use:     "freeze",
-		Short:   "Refuse releases until unfreeze",
+		Short:   `Refuse new releases until "unfreeze"`,
 		GroupID: Operate,
 		Args:    cobra.NoArgs,
-		Long:    "Refuse switches, rollbacks, maintenance and applies until unfreeze. Automatic rollbacks and certificate renewals go on.",
+		Long: `Refuse switches, rollbacks, maintenance and applies until someone runs "controlplane unfreeze".
+Automatic rollbacks and certificate renewals continue.`,
+		Example: "  controlplane freeze --reason 'the winter sale' --allow-rollback",
 	}
-	cmd.Flags().StringVar(&p.Reason, "reason", "", "`TEXT` to tell those who are refused")
-	cmd.Flags().BoolVar(&p.AllowRollback, "allow-rollback", false, "let rollbacks by hand and aborts pass")
+	cmd.Flags().StringVar(&p.Reason, "reason", "", "`TEXT` to show to each caller who is refused")
+	cmd.Flags().BoolVar(&p.AllowRollback, "allow-rollback", false, "still allow \"rollback\" and \"rollout abort\"")
 
 	return remote(cmd, func(s session) error {
 		state, err := s.client.Freeze(s.ctx, p)
@@ -32,9 +34,10 @@ func freezeCommand() *cobra.Command {
 func unfreezeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "unfreeze",
-		Short:   "Allow releases again",
+		Short:   "Allow releases again after a freeze",
 		GroupID: Operate,
 		Args:    cobra.NoArgs,
+		Example: "  controlplane unfreeze",
 	}
 
 	return remote(cmd, func(s session) error {

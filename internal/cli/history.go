@@ -18,9 +18,11 @@ func releasesCommand() *cobra.Command {
 		Short:   "List the releases, newest first",
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),
+		Example: `  controlplane releases
+  controlplane releases shop --before v120`,
 	}
-	cmd.Flags().IntVar(&p.Limit, "limit", 20, "the most releases to list")
-	cmd.Flags().StringVar(&p.Next, "before", "", "list those older than this `VERSION`")
+	cmd.Flags().IntVar(&p.Limit, "limit", 20, "list at most `N` releases")
+	cmd.Flags().StringVar(&p.Next, "before", "", "list only releases older than this `VERSION`")
 
 	return remote(cmd, func(s session) error {
 		p.Service = s.arg()
@@ -53,12 +55,15 @@ func explainCommand() *cobra.Command {
 	var p api.GetRelease
 	cmd := &cobra.Command{
 		Use:     "explain [RELEASE]",
-		Short:   "Show a release's evidence, and its first gap",
+		Short:   "Show how far a release has come, and what is missing",
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),
-		Long:    "Show a release's evidence, and its first gap. Name the release as v7 or by its id; the default is the latest.",
+		Long: `Show the stages of a release, what each proxy has answered, and the first stage that is missing.
+Name the release by its version, like v7, or by its id. The default is the latest release.`,
+		Example: `  controlplane explain
+  controlplane explain v7`,
 	}
-	cmd.Flags().StringVar(&p.Service, "service", "", "take the latest release of this `SERVICE`")
+	cmd.Flags().StringVar(&p.Service, "service", "", "show the latest release of this `SERVICE`")
 
 	return remote(cmd, func(s session) error {
 		r, err := s.client.Release(s.ctx, cmp.Or(s.arg(), client.Latest), p)

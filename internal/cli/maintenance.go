@@ -17,7 +17,7 @@ import (
 func maintenanceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "maintenance",
-		Short:   "Answer a service's users with a 503 page, or end that",
+		Short:   "Turn a service's maintenance page (503) on or off",
 		GroupID: Traffic,
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -31,16 +31,17 @@ func maintenanceCommand() *cobra.Command {
 func maintenanceOnCommand() *cobra.Command {
 	var p api.StartMaintenance
 	cmd := &cobra.Command{
-		Use:     "on [SERVICE[,SERVICE...]]",
-		Short:   "Answer a service's users with a 503 page, and wait for the proof",
-		Args:    cobra.MaximumNArgs(1),
-		Long:    "Answer a service's users with a 503 page. Probes and previews still reach a backend, so a side can be switched behind it.",
+		Use:   "on [SERVICE[,SERVICE...]]",
+		Short: "Answer a service's users with a 503 page, and wait for the proof",
+		Args:  cobra.MaximumNArgs(1),
+		Long: `Make the proxies answer a service's users with a 503 page, and wait for the proof.
+Probes and preview requests still reach a backend, so you can switch and test while users see the page.`,
 		Example: "  controlplane maintenance on shop --message 'Back at 14:00 UTC'\n  controlplane maintenance on web,api --page down.html",
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&p.Message, "message", "", "`TEXT` to show in a plain page")
-	file := flags.String("page", "", "an HTML `FILE` to show instead")
-	flags.DurationVar((*time.Duration)(&p.RetryAfter), "retry-after", api.DefaultRetryAfter, "when clients should try again")
+	file := flags.String("page", "", "an HTML `FILE` to show as the page")
+	flags.DurationVar((*time.Duration)(&p.RetryAfter), "retry-after", api.DefaultRetryAfter, "the time to put in the header Retry-After")
 	cmd.MarkFlagsMutuallyExclusive("message", "page")
 
 	return publishing(cmd, func(s session, options api.Options) (_ release.Release, err error) {
@@ -59,9 +60,10 @@ func maintenanceOnCommand() *cobra.Command {
 
 func maintenanceOffCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "off [SERVICE[,SERVICE...]]",
-		Short: "Send a service's users to its backend again, and wait for the proof",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "off [SERVICE[,SERVICE...]]",
+		Short:   "Send a service's users to its backend again, and wait for the proof",
+		Args:    cobra.MaximumNArgs(1),
+		Example: "  controlplane maintenance off shop",
 	}
 
 	return publishing(cmd, func(s session, options api.Options) (release.Release, error) {

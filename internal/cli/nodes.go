@@ -14,26 +14,36 @@ import (
 func nodesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "nodes",
-		Short:   "List the proxies, compare one with its admin, or retire one",
+		Short:   "List the proxies, or inspect or remove one",
 		GroupID: Traffic,
 		Args:    cobra.NoArgs,
+		Long: `List the roster: every proxy that the server knows, connected or not.
+
+A proxy that is on the roster and not connected is lost. Releases and drains wait for a lost proxy until it
+returns, you remove it with "nodes forget", or proxies.lost_after has passed.`,
+		Example: "  controlplane nodes",
 	}
 	diff := &cobra.Command{
-		Use:   "diff ID",
-		Short: "Compare the desired state with what a proxy's admin shows",
-		Args:  cobra.ExactArgs(1),
+		Use:     "diff ID",
+		Short:   "Compare what a proxy should have with its admin's config dump",
+		Args:    cobra.ExactArgs(1),
+		Example: "  controlplane nodes diff edge-1",
 	}
 	forget := &cobra.Command{
-		Use:   "forget ID",
-		Short: "Take a lost proxy off the roster, so that no release waits for it",
-		Args:  cobra.ExactArgs(1),
+		Use:     "forget ID",
+		Short:   "Remove a disconnected proxy, so that no release waits for it",
+		Args:    cobra.ExactArgs(1),
+		Example: "  controlplane nodes forget edge-1",
 	}
 	retire := &cobra.Command{
 		Use:   "retire ID",
-		Short: "Say that a proxy is being stopped for good; it leaves the roster once its stream has closed",
-		Long: `Say that a proxy is being stopped for good. It leaves the roster once its stream has closed,
-so this can run before or after Envoy is stopped. If its ports still answer then, it holds every drain.`,
-		Args: cobra.ExactArgs(1),
+		Short: "Tell the server that you are stopping a proxy permanently",
+		Args:  cobra.ExactArgs(1),
+		Long: `Tell the server that you are stopping a proxy permanently. The server removes the proxy when its xDS stream
+has closed, so you can run this before or after you stop Envoy.
+
+If the proxy's ports still answer after that, it may still serve old routes, and no drain finishes.`,
+		Example: "  controlplane nodes retire edge-1",
 	}
 	cmd.AddCommand(remote(diff, diffNode), remote(retire, retireNode), remote(forget, forgetNode), adoptCommand())
 	return remote(cmd, listNodes)

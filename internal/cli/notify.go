@@ -9,15 +9,21 @@ import (
 )
 
 func notifyCommand() *cobra.Command {
-	status := &cobra.Command{Use: "status", Short: "Show each receiver's queue and last error", Args: cobra.NoArgs}
+	status := &cobra.Command{
+		Use:     "status",
+		Short:   "Show each receiver's queue and last error",
+		Args:    cobra.NoArgs,
+		Example: "  controlplane notify status",
+	}
 	test := &cobra.Command{
 		Use:   "test [RECEIVER]",
 		Short: "Send a test message to each receiver, or to one",
 		Args:  cobra.MaximumNArgs(1),
 		Long: `Send a test message to each receiver, or to one.
 
-The server sends it at once, whatever the receiver's filters and queue, and does not repeat it.
-The command exits 0 if every receiver answers with a 2xx, and otherwise 1.`,
+The server sends the message at once, ignores the receiver's filters and queue, and does not retry.
+The exit code is 0 if every receiver answers with a 2xx, and otherwise 1.`,
+		Example: "  controlplane notify test",
 	}
 
 	cmd := &cobra.Command{Use: "notify", Short: "Check the receivers of notifications", GroupID: Operate}

@@ -17,14 +17,18 @@ import (
 // releaseFlags adds the flags of every command that makes releases.
 func releaseFlags(cmd *cobra.Command, o *api.Options) {
 	flags := cmd.Flags()
-	flags.DurationVar((*time.Duration)(&o.Deadline), "deadline", api.DefaultDeadline, "when a release itself times out")
-	flags.StringVar((*string)(&o.OnFailure), "on-failure", string(release.RollBack), "the `POLICY` after a failure: rollback or hold")
-	flags.StringVar(&o.IfGeneration, "if-generation", "", "refuse unless this `VERSION` is the newest")
+	flags.DurationVar((*time.Duration)(&o.Deadline), "deadline", api.DefaultDeadline,
+		"how long the proxies have to prove a release; after that it is marked timed_out, and stays published")
+	flags.StringVar((*string)(&o.OnFailure), "on-failure", string(release.RollBack),
+		"the `POLICY` after a NACK or failed probes: rollback undoes the release, hold leaves it in place")
+	flags.StringVar(&o.IfGeneration, "if-generation", "", "refuse unless the newest release is this `VERSION`, like v7")
 	flags.StringVar(&o.Reason, "reason", "", "`TEXT` to keep in the history")
-	flags.BoolVar(&o.Force, "force", false, "go ahead although the target is not ready, is short of capacity or, in a rollback, was redeployed; a freeze still refuses")
-	flags.BoolVar(&o.DryRun, "dry-run", false, "show the change, and make none")
+	flags.BoolVar(&o.Force, "force", false,
+		"skip the probes before the release, and continue even if the backend is not ready, has too few instances "+
+			"or (in a rollback) was redeployed; this does not override a freeze")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "show what would change, and change nothing")
 	flags.StringVar(&o.IdempotencyKey, "idempotency-key", "",
-		"a `KEY` under which a rerun follows what the first run made (default: a random one)")
+		"a second run with the same `KEY` follows the first run's release, and makes no new one (default: a random key)")
 }
 
 // publishing makes a command one that makes a release and waits for its proof.
@@ -33,9 +37,10 @@ func publishing(cmd *cobra.Command, publish func(session, api.Options) (release.
 	var o api.Options
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&o.Wait), "wait", "",
-		"the `STAGE` to wait for: acked, active, verified or drained (default: the last up to verified that the config enables)")
-	noWait := flags.Bool("no-wait", false, "return once the release is stored and published")
-	timeout := flags.Duration("timeout", api.DefaultTimeout, "how long to wait")
+		"the `STAGE` to wait for: acked, active, verified or drained (default: the last of the first three that the config enables)")
+	noWait := flags.Bool("no-wait", false, "return as soon as the release is stored and published, without any proof")
+	timeout := flags.Duration("timeout", api.DefaultTimeout,
+		"how long this command waits; 0 means do not wait. The release continues either way")
 	releaseFlags(cmd, &o)
 	flags.BoolVar(&o.SkipUnchanged, "skip-unchanged", false, "make no release when nothing would change")
 	cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")

@@ -36,16 +36,8 @@ func registerCommand() *cobra.Command {
 	var r registrar
 	cmd := &cobra.Command{
 		Use:     "register NAME --address ADDR [-- COMMAND...]",
-		Short:   "Run an application, registered while it is ready",
+		Short:   "Run an application, and register it as an instance while it is ready",
 		GroupID: Instances,
-		Long: `Run an application, register it once it is ready, and send heartbeats.
-
-On SIGTERM or SIGINT it is deregistered. Only when every proxy has ACKed that, and
-100 ms more, is the signal passed on, so it gets no new request while it shuts down.
-A second signal is passed on at once. The exit code is the command's.
-
-With no command, this does the same for an application that runs beside it.`,
-		Example: "  controlplane register shop-green --address 10.0.0.5:8080 --ready-path /ready -- ./shop",
 		Args: func(cmd *cobra.Command, args []string) error {
 			dash := cmd.ArgsLenAtDash()
 			nameOnly := dash == -1 && len(args) == 1
@@ -55,16 +47,27 @@ With no command, this does the same for an application that runs beside it.`,
 			}
 			return nil
 		},
+		Long: `Run an application, register it as an instance when it is ready, and send heartbeats.
+The instance joins each backend that has "registry: NAME" in the config.
+
+On SIGTERM or SIGINT this command deregisters the instance, waits until every proxy has ACKed that and
+100 ms more, and only then passes the signal on. So the application gets no new request while it shuts down.
+A second signal is passed on at once. The exit code is that of COMMAND.
+
+With no COMMAND, it does the same for an application that you start yourself.`,
+		Example: "  controlplane register shop-green --address 10.0.0.5:8080 --ready-path /ready -- ./shop",
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&r.Address, "address", "", "the instance's `ADDR` as IP:port, as the proxies reach it")
-	flags.StringVar(&r.id, "id", "", "its `ID` (default: the address)")
+	flags.StringVar(&r.id, "id", "", "the instance's `ID` (default: the address)")
 	flags.StringVar(&r.readyPath, "ready-path", "",
-		"it is ready while this `PATH` answers 2xx (default: while its port accepts connections)")
-	flags.DurationVar(&r.ttl, "ttl", api.DefaultTTL, "how long it stays without a heartbeat; three are sent in that time")
-	flags.IntVar(&r.Weight, "weight", 1, "its share of the backend's requests")
-	flags.StringVar(&r.Zone, "zone", "", "its `ZONE`, to be shown")
-	flags.DurationVar(&r.timeout, "timeout", api.DefaultTimeout, "how long to wait for the proxies before the signal is passed on anyway")
+		"the instance is ready while this `PATH` answers 2xx (default: while its port accepts connections)")
+	flags.DurationVar(&r.ttl, "ttl", api.DefaultTTL,
+		"how long the instance stays registered without a heartbeat; three heartbeats are sent in that time")
+	flags.IntVar(&r.Weight, "weight", 1, "the instance's load balancing weight in its backend")
+	flags.StringVar(&r.Zone, "zone", "", "the instance's `ZONE`; it is only displayed")
+	flags.DurationVar(&r.timeout, "timeout", api.DefaultTimeout,
+		"how long to wait for the proxies before the signal is passed on anyway; 0 means do not wait")
 	_ = cmd.MarkFlagRequired("address") // It fails only for a name that is no flag.
 	return remote(cmd, func(s session) error {
 		r.session = s

@@ -36,7 +36,8 @@ func (s session) service() (api.Service, error) {
 func remote(cmd *cobra.Command, run func(session) error) *cobra.Command {
 	out := newOutput(cmd)
 	flags := cmd.Flags()
-	server := flags.String("server", "http://127.0.0.1:19000", "the API's `URL`, or each replica's between commas ($CONTROLPLANE_SERVER)")
+	server := flags.String("server", "http://127.0.0.1:19000",
+		"the API's `URL`, or the URLs of all replicas, separated by commas ($CONTROLPLANE_SERVER)")
 	token := flags.String("token", "", "an API `TOKEN` ($CONTROLPLANE_TOKEN)")
 	ca := flags.String("ca", "", "the CA `FILE` that signed the API's certificate (default: the system's roots)")
 	FromEnvironment(flags.Lookup("server"))

@@ -11,9 +11,10 @@ import (
 func replicasCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "replicas",
-		Short:   "List the servers, and whether they serve the same bytes",
+		Short:   "List the replicas of the server, and whether they serve the same config",
 		GroupID: Operate,
 		Args:    cobra.NoArgs,
+		Example: "  controlplane replicas",
 	}
 
 	return remote(cmd, func(s session) error {

@@ -17,17 +17,21 @@ import (
 func rolloutCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "rollout",
-		Short:   "Move traffic step by step, and roll back by itself if a guard fails",
+		Short:   "Move traffic in steps, and roll back automatically if a guard fails",
 		GroupID: Traffic,
 		Args:    cobra.NoArgs,
+		Long: `Move traffic to a backend in steps, such as 5%, 25% and then 100%.
+
+A guard is a set of limits for the new backend's errors and latency, which the proxies measure.
+If the backend breaks a limit, the server rolls the traffic back.`,
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(
 		startCommand(),
 		rolloutStatusCommand(),
 		listRolloutsCommand(),
-		steerCommand(client.Pause, "Keep a rollout at its step, with its guard on", rollout.Paused),
-		steerCommand(client.Resume, "Let a rollout go on, and follow it", rollout.Done),
+		steerCommand(client.Pause, "Stop a rollout at its current step; its guard keeps watching", rollout.Paused),
+		steerCommand(client.Resume, "Continue a paused rollout, and follow it to its end", rollout.Done),
 		steerCommand(client.Promote, "Skip the remaining steps and waves, and wait for the proof", rollout.Done),
 		steerCommand(client.Abort, "Roll a rollout back, and wait for the proof", rollout.RolledBack),
 	)
@@ -39,7 +43,10 @@ func rolloutStatusCommand() *cobra.Command {
 		Use:   "status [SERVICE|ID]",
 		Short: "Follow a rollout to its end",
 		Args:  cobra.MaximumNArgs(1),
-		Long:  "Follow a rollout to its end: live on a terminal, and as plain lines elsewhere. The default is the latest.",
+		Long: `Show the progress of a rollout until it ends. The default is the latest rollout.
+To see its state and return at once, add --no-wait.`,
+		Example: `  controlplane rollout status shop
+  controlplane rollout status shop --no-wait`,
 	}
 
 	return following(cmd, rollout.Done, func(s session) (rollout.Rollout, error) {
@@ -53,7 +60,8 @@ func startCommand() *cobra.Command {
 		Use:   "start [SERVICE[,SERVICE...]] BACKEND",
 		Short: "Start a rollout, and follow it to its end",
 		Args:  cobra.RangeArgs(1, 2),
-		Long:  "Start a rollout, and follow it to its end. The server runs it: stopping this command changes nothing.",
+		Long: `Start a rollout, and show its progress until it ends.
+The server runs the rollout, so it continues if you stop this command. "controlplane rollout abort" rolls it back.`,
 		Example: "  controlplane rollout start green --guard\n" +
 			"  controlplane rollout start green --shadow 2m --pause-at 0\n" +
 			"  controlplane rollout start shop green --steps 5,25 --bake 2m --max-p99 500ms --waves canary",
@@ -62,12 +70,14 @@ func startCommand() *cobra.Command {
 	revision := revisionFlag(cmd)
 	ifLive := ifLiveFlag(cmd)
 	flags := cmd.Flags()
-	flags.IntSliceVar(&p.Steps, "steps", rollout.DefaultSteps, "the backend's rising `SHARES`, in percent; 100 is added")
-	bake := flags.Duration("bake", rollout.DefaultBake, "how long each step is watched once it is proven")
+	flags.IntSliceVar(&p.Steps, "steps", rollout.DefaultSteps,
+		"the new backend's `SHARES` of the traffic, in percent and rising; the last step is always 100")
+	bake := flags.Duration("bake", rollout.DefaultBake, "how long to watch each step, after its proof, before the next step starts")
 	flags.DurationVar((*time.Duration)(&p.Shadow), "shadow", 0,
-		"first send the backend only copies of GET and HEAD requests, for this long; implies --guard")
-	flags.IntSliceVar(&p.PauseAt, "pause-at", nil, "the `STEPS` that wait for resume after they have passed; 0 is the shadow")
-	flags.StringSliceVar(&p.Waves, "waves", nil, "proxy `GROUPS`, in order; those that are left out come last")
+		"before the first step, mirror GET and HEAD requests to the backend for this long; implies --guard")
+	flags.IntSliceVar(&p.PauseAt, "pause-at", nil,
+		"pause after these `STEPS`, given in percent, until \"rollout resume\"; 0 means after --shadow")
+	flags.StringSliceVar(&p.Waves, "waves", nil, "run the steps in these proxy `GROUPS`, one group after another; all other groups come last")
 	readGuard := guardFlags(cmd)
 	var o api.Options
 	releaseFlags(cmd, &o)
@@ -99,14 +109,14 @@ func startCommand() *cobra.Command {
 func guardFlags(cmd *cobra.Command) func() (*spec.Guard, error) {
 	var guard spec.Guard
 	flags := cmd.Flags()
-	guarded := flags.Bool("guard", false, "guard it even if the service has no guard; each of the limits implies this")
+	guarded := flags.Bool("guard", false, "use a guard even if the service's config has none; each flag that sets a limit implies this")
 	rate := flags.String("max-error-rate", "", "the `SHARE` of requests that may fail, like 0.01 or 1% (default: the service's, or 1%)")
 	increase := flags.String("max-4xx-increase", "",
-		"the `SHARE` by which 4xx may exceed the old side's, like 5%, or off (default: the service's; 5% in edition 2)")
+		"by what `SHARE` the rate of 4xx may exceed the old backend's, like 5%, or off (default: the service's; 5% in edition 2)")
 	flags.DurationVar((*time.Duration)(&guard.MaxP99), "max-p99", 0, "the time that 99% of requests must finish in")
 	flags.IntVar(&guard.MinRequests, "min-requests", 0, "how many requests a step must see to pass (default: the service's, or 100)")
 	flags.DurationVar((*time.Duration)(&guard.HangAfter), "hang-after", 0,
-		"when a request with no response headers counts as failed (default: the service's, or 10s)")
+		"a request fails if it has no response headers after this time (default: the service's, or 10s)")
 
 	return func() (*spec.Guard, error) {
 		if *rate != "" {
@@ -133,14 +143,15 @@ func guardFlags(cmd *cobra.Command) func() (*spec.Guard, error) {
 func steerCommand(verb client.Verb, short string, goal rollout.Phase) *cobra.Command {
 	var p api.SteerRollout
 	cmd := &cobra.Command{
-		Use:   string(verb) + " [SERVICE|ID]",
-		Short: short,
-		Args:  cobra.MaximumNArgs(1),
+		Use:     string(verb) + " [SERVICE|ID]",
+		Short:   short,
+		Example: "  controlplane rollout " + string(verb) + " shop",
+		Args:    cobra.MaximumNArgs(1),
 	}
 	cmd.Flags().StringVar(&p.Reason, "reason", "", "`TEXT` to keep in the history")
 	if goal != rollout.Paused {
 		cmd.Flags().BoolVar(&p.Force, "force", false,
-			"go ahead although the side that gets the traffic is not ready or is short of capacity")
+			"continue even if the backend that gets the traffic is not ready or has too few instances")
 	}
 
 	return following(cmd, goal, func(s session) (rollout.Rollout, error) {
@@ -163,8 +174,8 @@ func (s session) rolloutArg() (id, service string) {
 func following(cmd *cobra.Command, goal rollout.Phase, firstCall func(session) (rollout.Rollout, error)) *cobra.Command {
 	flags := cmd.Flags()
 	wait := string(goal)
-	noWait := flags.Bool("no-wait", false, "return at once")
-	timeout := flags.Duration("timeout", 0, "how long to wait (default: until it ends)")
+	noWait := flags.Bool("no-wait", false, "show the rollout and return at once")
+	timeout := flags.Duration("timeout", 0, "how long this command waits; here 0, the default, means no limit. To not wait, use --no-wait")
 	if goal == rollout.Done {
 		flags.StringVar(&wait, "wait", wait, "the `PHASE` to wait for: paused or done")
 		cmd.MarkFlagsMutuallyExclusive("wait", "no-wait")
@@ -213,9 +224,10 @@ func (s session) followRollout(first func() (rollout.Rollout, error), timeout ti
 func listRolloutsCommand() *cobra.Command {
 	var p api.ListReleases
 	cmd := &cobra.Command{
-		Use:   "list [SERVICE]",
-		Short: "List the rollouts, newest first",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "list [SERVICE]",
+		Short:   "List the rollouts, newest first",
+		Args:    cobra.MaximumNArgs(1),
+		Example: "  controlplane rollout list shop",
 	}
 	cmd.Flags().IntVar(&p.Limit, "limit", 20, "the most rollouts to list")
 

@@ -16,19 +16,20 @@ func routeCommand() *cobra.Command {
 	var p api.Route
 	cmd := &cobra.Command{
 		Use:     "route URL",
-		Short:   "Say which service, route, policies and backend a request would get",
+		Short:   "Show which service, route, policies and backend a request would get",
 		GroupID: Config,
 		Args:    cobra.ExactArgs(1),
-		Long:    "Say which service, route, policies and backend a request would get. It sends no request.",
+		Long:    "Show which service, route, policies and backend a request would get. This sends no request to a proxy.",
 		Example: `  controlplane route https://shop.example.com/upload --method POST
   controlplane route https://shop.example.com/ --header 'X-Preview: yes' -f controlplane.yaml`,
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&p.Method, "method", "X", "GET", "the request's `METHOD`")
 	flags.StringVar(&p.Group, "group", "", "the proxy `GROUP` that gets the request")
-	flags.StringVar(&p.Listener, "listener", "", "the `LISTENER` that gets it (default: by the URL's port, or else its scheme)")
+	flags.StringVar(&p.Listener, "listener", "",
+		"the `LISTENER` that gets the request (default: chosen by the URL's port, or else by its scheme)")
 	headers := flags.StringArrayP("header", "H", nil, "a `HEADER` like 'Name: value'; may be repeated")
-	file := flags.StringP("file", "f", "", "ask this config `FILE`, and not the server")
+	file := flags.StringP("file", "f", "", "use this config `FILE`, and do not ask the server")
 
 	return remote(cmd, func(s session) (err error) {
 		p.URL = s.args[0]

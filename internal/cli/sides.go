@@ -36,6 +36,8 @@ func backendCommand(name, short string, backendOf func(api.Service) (string, err
 		Short:   short,
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),
+		Long:    short + ".\nIf you name several services and their answers differ, the command fails.",
+		Example: "  controlplane " + name + " shop\n  controlplane " + name + " web,api",
 	}
 
 	return remote(cmd, func(s session) error {

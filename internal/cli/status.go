@@ -17,6 +17,7 @@ func statusCommand() *cobra.Command {
 		Short:   "Show the services, the proxies and the latest release",
 		GroupID: Traffic,
 		Args:    cobra.NoArgs,
+		Example: "  controlplane status",
 	}
 
 	return remote(cmd, func(s session) error {

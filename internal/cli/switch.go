@@ -13,6 +13,10 @@ func switchCommand() *cobra.Command {
 		Short:   "Send a service's traffic to a backend, and wait for the proof",
 		GroupID: Traffic,
 		Args:    cobra.RangeArgs(1, 2),
+		Long: `Send all of a service's traffic to a backend, and wait for the proof. Several services move in one release.
+
+If a proxy rejects the release, or its probes fail, the server rolls it back; see --on-failure.
+The old backend may still have open requests afterwards. Run "controlplane drain" before you stop it.`,
 		Example: "  controlplane switch green\n  controlplane switch web,api green\n  controlplane switch shop green --if-live blue --reason 'build 412'",
 	}
 	ifLive := ifLiveFlag(cmd)
@@ -31,11 +35,12 @@ func rollbackCommand() *cobra.Command {
 		Short:   "Undo a service's last traffic change, or one release",
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),
-		Long:    "Undo a service's last traffic change, or one release. A second rollback changes nothing: it never flips back.",
+		Long: `Undo a service's last traffic change, or one release, and wait for the proof.
+A second rollback changes nothing. To go forward again, use "controlplane switch".`,
 		Example: "  controlplane rollback shop\n  controlplane rollback web,api\n  controlplane rollback --of v7",
 	}
 	ifLive := ifLiveFlag(cmd)
-	of := cmd.Flags().String("of", "", "undo just this `RELEASE`, an apply included")
+	of := cmd.Flags().String("of", "", "undo only this `RELEASE`, like v7; it may be an apply")
 
 	return publishing(cmd, func(s session, options api.Options) (release.Release, error) {
 		target := api.Target{Service: s.arg(), IfLive: *ifLive}
@@ -44,12 +49,13 @@ func rollbackCommand() *cobra.Command {
 }
 
 func ifLiveFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("if-live", "", "refuse unless this `BACKEND` is live")
+	return cmd.Flags().String("if-live", "", "refuse unless this `BACKEND` has the traffic now")
 }
 
 // revisionFlag returns a function that gives nil if the flag is absent. An empty value, as of a variable that CI did not set, is kept.
 func revisionFlag(cmd *cobra.Command) func() *string {
-	revision := cmd.Flags().String("revision", "", "refuse unless each ready instance reports this `BUILD`; --force does not override it")
+	revision := cmd.Flags().String("revision", "",
+		"refuse unless each ready instance reports this `BUILD` in verify.revision_header; --force does not override this")
 	return func() *string {
 		if !cmd.Flags().Changed("revision") {
 			return nil

@@ -18,14 +18,16 @@ func tokenCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	list := &cobra.Command{
-		Use:   "list",
-		Short: "List the tokens",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the tokens",
+		Args:    cobra.NoArgs,
+		Example: "  controlplane token list",
 	}
 	revoke := &cobra.Command{
-		Use:   "revoke NAME",
-		Short: "End a token at once",
-		Args:  cobra.ExactArgs(1),
+		Use:     "revoke NAME",
+		Short:   "Make a token invalid at once",
+		Args:    cobra.ExactArgs(1),
+		Example: "  controlplane token revoke shop-ci",
 	}
 	cmd.AddCommand(createTokenCommand(), remote(list, listTokens), remote(revoke, revokeToken))
 	return cmd
@@ -37,16 +39,25 @@ func createTokenCommand() *cobra.Command {
 		Use:   "create NAME --role ROLE",
 		Short: "Create a token, and print it once",
 		Args:  cobra.ExactArgs(1),
-		Long: `Create a token, and print it once. From the first token for the API on, every call
-needs one; from the first of the role proxy on, every proxy needs credentials.`,
+		Long: `Create a token, and print it. It cannot be shown again.
+
+Roles:
+  read      read the state and the history
+  register  also register instances
+  release   also switch, roll out and roll back
+  admin     also apply configs, freeze, back up, and manage proxies and tokens
+  proxy     connect to the xDS port as a proxy of one group; no access to the API
+
+After you create the first API token, every API call needs a token, so the first must have the role admin.
+After you create the first proxy token, every proxy needs a token or a client certificate.`,
 		Example: `  controlplane token create ops --role admin
   controlplane token create shop-ci --role release --services shop
   controlplane token create edge --role proxy --group edge`,
 	}
 	cmd.Flags().StringVar((*string)(&grant.Role), "role", "", "the `ROLE`: read, register, release, admin or proxy")
 	cmd.Flags().StringSliceVar(&grant.Services, "services", nil,
-		"for release and register: the only `SERVICES` that it is good for (default: all)")
-	cmd.Flags().StringVar(&grant.Group, "group", "", "for proxy: the `GROUP` that it may join")
+		"for the roles release and register: limit the token to these `SERVICES` (default: all)")
+	cmd.Flags().StringVar(&grant.Group, "group", "", "for the role proxy: the `GROUP` that the proxy may join")
 
 	return remote(cmd, func(s session) error {
 		grant.Name = s.args[0]

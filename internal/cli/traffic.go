@@ -17,6 +17,9 @@ func trafficCommand() *cobra.Command {
 		Short:   "Measure each backend's requests, errors and latency",
 		GroupID: Traffic,
 		Args:    cobra.MaximumNArgs(1),
+		Long: `Measure each backend's requests, errors and latency, from the stats of all proxies.
+CUT counts the requests that were reset, timed out or hang. OPEN counts those that are still running.`,
+		Example: "  controlplane traffic shop --over 10s",
 	}
 	cmd.Flags().DurationVar((*time.Duration)(&p.Over), "over", 2*time.Second, "how long to measure")
 
