@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-X main.stamp=$VERSION" -o /out/controlplane ./cmd/controlplane && mkdir /out/data
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.stamp=$VERSION" -o /out/controlplane ./cmd/controlplane && mkdir /out/data
 
 # A proxy, with "--target envoy".
 FROM envoyproxy/envoy:v1.40.2 AS envoy

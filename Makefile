@@ -46,10 +46,23 @@ faults:
 	scripts/tool etcd
 	$(WITH_ENVOY) RAPID_SEED=$(SEED) go test -race -count=1 -timeout 0 -v -run TestFaults ./test/e2e -faults $(FAULTS)
 
-# A simulated fleet, and then a real Envoy. Needs Linux, 16 GB of memory and 11,000 files a process.
-bench: build
-	go run ./test/bench --etcd "$$(scripts/tool etcd)" $(BENCH_FLAGS)
-	$(WITH_ENVOY) go test -run '^$$' -bench . -benchtime 1x ./test/e2e
+# The commit of the last release, which "make bench" builds and runs beside today's code.
+RELEASED = cf5618a
+
+bin/controlplane-$(RELEASED):
+	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && \
+	  git archive --output "$$source/source.tar" $(RELEASED) && \
+	  tar -C "$$source" -xf "$$source/source.tar" && \
+	  go build -C "$$source" -buildvcs=false -o "$(CURDIR)/$@" ./cmd/controlplane
+
+# Needs Linux, 16 GB of memory and 11,000 files a process. With QUICK=1 it measures only the targets.
+# Its two commands both run, even if the first fails.
+bench: build bin/controlplane-$(RELEASED)
+	etcd=$$(scripts/tool etcd) && $(WITH_ENVOY) status=0 || exit; \
+	  $(if $(QUICK),,go test -run '^$$' -bench . -benchtime 1x ./test/e2e || status=1;) \
+	  go run ./test/bench --plan $(if $(QUICK),quick,full) --released bin/controlplane-$(RELEASED) \
+	    --envoy "$$ENVOY_BIN" --etcd "$$etcd" $(BENCH_FLAGS) || status=1; \
+	  exit $$status
 
 soak: build
 	go run ./test/bench soak

@@ -34,8 +34,8 @@ type content [len(typeURLs)][2][]*anypb.Any
 type publisher func(changes [len(typeURLs)]int)
 
 // serveBaseline answers the two calls that the bench makes to the real server.
-func serveBaseline(ctx context.Context, name, configFile, httpAddress, xdsAddress string) error {
-	c, err := build(configFile)
+func serveBaseline(ctx context.Context, name, file, httpAddress, xdsAddress string) error {
+	c, err := build(file)
 	if err != nil {
 		return err
 	}
@@ -67,12 +67,12 @@ func serveBaseline(ctx context.Context, name, configFile, httpAddress, xdsAddres
 	return http.ListenAndServe(httpAddress, mux)
 }
 
-func build(configFile string) (c content, err error) {
-	text, err := os.ReadFile(configFile)
+func build(file string) (c content, err error) {
+	text, err := os.ReadFile(file)
 	if err != nil {
 		return c, err
 	}
-	parsed, err := spec.Parse(configFile, text)
+	parsed, err := spec.Parse(file, text)
 	if err != nil {
 		return c, err
 	}

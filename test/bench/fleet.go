@@ -38,6 +38,7 @@ type race struct {
 type Setup struct {
 	Addresses         []string // The proxies are spread over them.
 	Proxies, Services int
+	ProbePort         string // If it is set, each proxy answers probes on this port of its own address.
 }
 
 // Outcome is how a race ended.
@@ -58,13 +59,19 @@ func serveFleet() {
 
 // Start connects the proxies, in a race for everything.
 func (f *Fleet) Start(s Setup, _ *bool) error {
-	_, clusters := config(s.Services)
+	clusters := clusterNames(s.Services)
 	for t, names := range [][]string{cds: nil, eds: clusters, lds: nil, rds: {routeTable}} {
 		f.subscriptions[t] = encode(&discoveryv3.DiscoveryRequest{TypeUrl: typeURLs[t], ResourceNames: names})
 	}
 	f.addresses = s.Addresses
 	for number := range s.Proxies {
-		f.proxies = append(f.proxies, &proxy{fleet: f, number: number})
+		p := &proxy{fleet: f, number: number}
+		if s.ProbePort != "" {
+			if err := p.answerProbes(s.ProbePort); err != nil {
+				return err
+			}
+		}
+		f.proxies = append(f.proxies, p)
 	}
 	err := f.Race(everything, nil)
 	for _, p := range f.proxies {

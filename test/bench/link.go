@@ -39,8 +39,9 @@ type link struct {
 }
 
 // The framer writes to memory, so its calls cannot fail.
-func dial(address string) (*link, error) {
-	conn, err := net.Dial("tcp", address)
+func dial(source net.Addr, address string) (*link, error) {
+	dialer := net.Dialer{LocalAddr: source}
+	conn, err := dialer.Dial("tcp", address)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -29,6 +30,7 @@ var typeURLs = [...]string{resource.ClusterType, resource.EndpointType, resource
 type proxy struct {
 	fleet   *Fleet
 	number  int
+	source  net.Addr             // Where its connections come from. Nil leaves that to the kernel.
 	link    atomic.Pointer[link] // Nil once the fleet has cut it.
 	renamed atomic.Int64         // How often it has taken a new id.
 
@@ -41,9 +43,11 @@ func encode(message proto.Message) []byte {
 	return encoded
 }
 
+func (p *proxy) id() string { return fmt.Sprintf("simulated-%d-%d", p.number, p.renamed.Load()) }
+
 func (p *proxy) run() {
 	for {
-		l, err := dial(p.fleet.addresses[p.number%len(p.fleet.addresses)])
+		l, err := dial(p.source, p.fleet.addresses[p.number%len(p.fleet.addresses)])
 		if err == nil {
 			p.link.Store(l)
 			p.converse(l)
@@ -64,7 +68,7 @@ func (p *proxy) reconnect() {
 
 func (p *proxy) converse(l *link) {
 	var asked, answered [len(typeURLs)]bool
-	node := &corev3.Node{Id: fmt.Sprintf("simulated-%d-%d", p.number, p.renamed.Load()), Cluster: "default", UserAgentName: "simulated"}
+	node := &corev3.Node{Id: p.id(), Cluster: "default", UserAgentName: "simulated"}
 	ask := func(t int, request *discoveryv3.DiscoveryRequest) {
 		request.Node, request.VersionInfo, node, asked[t] = node, p.accepted[t], nil, true
 		l.queue(encode(request), p.fleet.subscriptions[t])

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"example.com/controlplane/internal/release"
 )
 
 // The scenarios.
@@ -22,67 +24,106 @@ var scenarios = []string{switching, faulty, endpoint, reconnecting, churning}
 
 // sample is one run of a scenario.
 type sample struct {
-	lastACK             time.Duration // Until the fleet has written it.
-	acked, answer       time.Duration // Until the real server has read it; until the caller has the receipt.
-	serverCPU, fleetCPU time.Duration // Until both have settled.
+	lastACK   time.Duration // Until the fleet has written it.
+	acked     time.Duration // Until a real server has read it.
+	answer    time.Duration // Until the caller has the receipt.
+	serverCPU time.Duration // Until the server and the fleet have settled.
+	fleetCPU  time.Duration // Likewise.
 }
 
-func (r *rig) play(scenario string) (s sample, err error) {
-	server, fleet := cpu(r.servers...), cpu(r.fleet)
-	proven := func() error { return r.flip("wait=acked") }
+func (r *rig) play(scenario string) (sample, error) {
+	serverBefore := cpu(r.own...)
+	fleetBefore := cpu(r.fleet)
+
+	var s sample
+	var err error
 	switch scenario {
 	case switching:
-		s, err = r.time(rds, proven)
+		s, err = r.timeSwitch("wait=acked")
 	case endpoint:
 		s, err = r.time(eds, r.changeEndpoint)
 	case reconnecting:
 		s, err = r.time(everything, func() error { return r.tell("Reconnect", r.proxies) })
 	case faulty:
-		if err = r.tell("Fault", true); err == nil {
-			s, err = r.time(rds, func() error { return r.flip("on_failure=hold") })
-			err = errors.Join(err, r.tell("Fault", false))
-		}
+		s, err = r.timeFaultySwitch()
 	case churning:
-		ctx, stop := context.WithCancel(r.ctx)
-		var churn errgroup.Group
-		churn.Go(func() error { return r.churn(ctx) })
-		time.Sleep(200 * time.Millisecond)
-		s, err = r.time(rds, proven)
-		stop()
-		err = errors.Join(err, churn.Wait())
+		s, err = r.timeChurnedSwitch()
 	default:
-		err = fmt.Errorf("there is no scenario %q; valid: %v", scenario, scenarios)
+		err = fmt.Errorf("there is no scenario %q", scenario)
 	}
-	settle(r)
-	s.serverCPU, s.fleetCPU = cpu(r.servers...)-server, cpu(r.fleet)-fleet
+
+	settle(r.processes...)
+	s.serverCPU = cpu(r.own...) - serverBefore
+	s.fleetCPU = cpu(r.fleet) - fleetBefore
 	return s, err
 }
 
-func (r *rig) time(goal int, trigger func() error) (s sample, err error) {
+// time measures from a trigger until the whole fleet has reached a goal.
+func (r *rig) time(goal int, trigger func() error) (sample, error) {
 	if err := r.tell("Race", goal); err != nil {
-		return s, err
+		return sample{}, err
 	}
+
 	start := time.Now()
 	if err := trigger(); err != nil {
-		return s, err
+		return sample{}, err
 	}
-	s.answer = time.Since(start)
+	answer := time.Since(start)
+
 	end, err := r.await()
-	s.lastACK, s.acked = end.Sub(start), r.acked.Sub(start)
+	return sample{lastACK: end.Sub(start), answer: answer}, err
+}
+
+func (r *rig) timeSwitch(query string) (sample, error) {
+	var start time.Time
+	var receipt release.Release
+	s, err := r.time(rds, func() (err error) {
+		start = time.Now()
+		receipt, err = r.flip(query)
+		return err
+	})
+	if at := passedAt(receipt, release.Acked); !at.IsZero() {
+		s.acked = at.Sub(start)
+	}
 	return s, err
+}
+
+func (r *rig) timeFaultySwitch() (sample, error) {
+	if err := r.tell("Fault", true); err != nil {
+		return sample{}, err
+	}
+	s, err := r.timeSwitch("on_failure=hold")
+	return s, errors.Join(err, r.tell("Fault", false))
+}
+
+func (r *rig) timeChurnedSwitch() (sample, error) {
+	ctx, stop := context.WithCancel(r.ctx)
+	var churn errgroup.Group
+	churn.Go(func() error { return r.churn(ctx) })
+	time.Sleep(200 * time.Millisecond) // The switch is to meet churn that is under way.
+
+	s, err := r.timeSwitch("wait=acked")
+	stop()
+	return s, errors.Join(err, churn.Wait())
 }
 
 // churn changes an endpoint at once, and then each second, in which it also reconnects 5% of the fleet.
-func (r *rig) churn(ctx context.Context) (err error) {
-	for n, tick := 0, time.Tick(time.Second/5); err == nil; n++ {
-		if err = r.tell("Reconnect", max(1, r.proxies/100)); err == nil && n%5 == 0 {
-			err = r.changeEndpoint()
+func (r *rig) churn(ctx context.Context) error {
+	const ticksPerSecond = 5
+	tick := time.Tick(time.Second / ticksPerSecond)
+	for n := 0; ; n++ {
+		if err := r.tell("Reconnect", max(1, r.proxies/100)); err != nil {
+			return err
+		}
+		if n%ticksPerSecond == 0 {
+			if err := r.changeEndpoint(); err != nil {
+				return err
+			}
 		}
 		select {
 		case <-ctx.Done():
-			return err
+			return nil
 		case <-tick:
 		}
 	}
-	return err
 }

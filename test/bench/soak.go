@@ -23,11 +23,13 @@ var factor, amount = usage{1.2, 1.01, 1.2}, usage{1e6, 10, 1e6}
 
 func (s soak) run(ctx context.Context, o options) error {
 	tenth := s.releases / 10
-	r, err := newRig(ctx, ours, o, s.size, "proxies: {lost_after: 1s}", "--retention", fmt.Sprint(tenth))
-	defer r.close()
+	c := fleetConfig(s.services)
+	c.top = "proxies: {lost_after: 1s}"
+	r, err := newRig(ctx, o, ours, s.proxies, c, "--retention", fmt.Sprint(tenth))
 	if err != nil {
 		return err
 	}
+	defer r.close()
 	if err := r.connect(); err != nil {
 		return err
 	}
@@ -57,13 +59,13 @@ func (s soak) run(ctx context.Context, o options) error {
 func (s soak) round(r *rig, releases int) error {
 	_, err := r.time(everything, func() error { return r.tell("Replace", s.proxies) })
 	for ; err == nil && releases > 0; releases-- {
-		err = r.flip("wait=acked")
+		_, err = r.flip("wait=acked")
 	}
 	return err
 }
 
 func (r *rig) usage() (u usage, err error) {
-	settle(r)
+	settle(r.processes...)
 	const collect = "GET /debug/pprof/heap?gc=1" // Twice, which empties the pools.
 	err = errors.Join(r.call(collect), r.call(collect))
 	metrics, failed := r.fetch("GET /metrics")

@@ -18,11 +18,11 @@ import (
 )
 
 // BenchmarkApply adds 100 and 1,000 services to a real Envoy in turn, each time
-// on a new site, and reports the medians of seven rounds and their ratios.
+// on a new site, and reports the medians of three rounds and their ratios.
 func BenchmarkApply(b *testing.B) {
 	samples := map[release.Stage]map[int][]time.Duration{release.Cached: {}, release.Acked: {}, release.Verified: {}}
 	for b.Loop() {
-		for range 7 {
+		for range 3 {
 			for _, count := range []int{100, 1000} {
 				s, envoys := running(b, book, "a")
 				config := s.expand(manyServices(count))
@@ -113,7 +113,7 @@ func compare(b *testing.B, name string, bySize map[int][]time.Duration, small, l
 func BenchmarkInstances(b *testing.B) {
 	delays, cpu := map[int][]time.Duration{}, map[int][]time.Duration{}
 	for b.Loop() {
-		for _, count := range []int{1000, 10_000, 1000, 10_000, 1000, 10_000} {
+		for _, count := range []int{1000, 10_000} {
 			s, envoys := running(b, from("static: [$blue]", "registry: web"), "a")
 			s.client.Transport = &http.Transport{MaxIdleConnsPerHost: 32}
 			call := func(n int) string {

@@ -10,19 +10,34 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The bench fails if any simulated proxy does not converge, and the soak if anything keeps growing. Neither judges speed.
+// The bench fails if any proxy does not converge, and the soak if anything keeps growing. Neither judges speed.
 func TestTheBenchAndTheSoakRunSmall(t *testing.T) {
-	t.Parallel()
-	bench := filepath.Join(t.TempDir(), "bench")
-	run := func(program, line string) string {
+	s := newSite(t)
+	bench := filepath.Join(s.dir, "bench")
+	run := func(program, line string) (string, error) {
 		output, err := exec.CommandContext(t.Context(), program, strings.Fields(line)...).CombinedOutput()
-		require.NoError(t, err, "%s", output)
-		return string(output)
+		return string(output), err
 	}
-	run("go", "build -o "+bench+" ../bench")
-	table := run(bench, "--proxies 100 --services 2 --rounds 1 --binary "+binary+" --etcd "+run("../../scripts/tool", "etcd"))
+	output, err := run("go", "build -o "+bench+" ../bench")
+	require.NoError(t, err, output)
+
+	// Today's binary stands in for the released one, so that the test needs no git.
+	tiny := "--plan tiny --binary " + binary + " --released " + binary + " --etcd " + s.find("etcd")
+	output, err = run(bench, tiny+" --envoy "+envoyBinary)
+	require.NoError(t, err, output)
 	for _, scenario := range []string{"switch", "faulty", "endpoint", "reconnect", "churn"} {
-		assert.Regexp(t, `100 +2 +`+scenario+`( +[0-9.]+ \([^)]+\)( [0-9.]+×)?){5}\n`, table)
+		assert.Regexp(t, `100 +2 +`+scenario+`( +[0-9.]+ \([^)]+\)( [0-9.]+×)?){6}\n`, output)
 	}
-	assert.Contains(t, run(bench, "soak --proxies 50 --services 1 --releases 200 --binary "+binary), "     200  ")
+	assert.Regexp(t, `barest static config +[0-9.]+ +[0-9.]+ +1.10 +(met|missed)\n`, output)
+	assert.NotContains(t, output, "not measured")
+
+	// A part that fails does not stop the next.
+	output, err = run(bench, tiny+" --envoy "+filepath.Join(s.dir, "missing")+" --parts request,apply")
+	require.Error(t, err, output)
+	assert.Regexp(t, `barest static config.* not measured\n`, output)
+	assert.Regexp(t, `an apply that edits.* (met|missed)\n`, output)
+
+	output, err = run(bench, "soak --proxies 50 --services 1 --releases 200 --binary "+binary)
+	require.NoError(t, err, output)
+	assert.Contains(t, output, "     200  ")
 }
