@@ -56,13 +56,9 @@ bin/controlplane-$(RELEASED):
 	  go build -C "$$source" -buildvcs=false -o "$(CURDIR)/$@" ./cmd/controlplane
 
 # Needs Linux, 16 GB of memory and 11,000 files a process. With QUICK=1 it measures only the targets.
-# Its two commands both run, even if the first fails.
 bench: build bin/controlplane-$(RELEASED)
-	etcd=$$(scripts/tool etcd) && $(WITH_ENVOY) status=0 || exit; \
-	  $(if $(QUICK),,go test -run '^$$' -bench . -benchtime 1x ./test/e2e || status=1;) \
-	  go run ./test/bench --plan $(if $(QUICK),quick,full) --released bin/controlplane-$(RELEASED) \
-	    --envoy "$$ENVOY_BIN" --etcd "$$etcd" $(BENCH_FLAGS) || status=1; \
-	  exit $$status
+	etcd=$$(scripts/tool etcd) && $(WITH_ENVOY) go run ./test/bench --plan $(if $(QUICK),quick,full) \
+	  --released bin/controlplane-$(RELEASED) --envoy "$$ENVOY_BIN" --etcd "$$etcd" $(BENCH_FLAGS)
 
 soak: build
 	go run ./test/bench soak

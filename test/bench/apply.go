@@ -11,10 +11,10 @@ import (
 func (b *bench) measureApply(ctx context.Context) error {
 	c := config{services: b.plan.applyServices, instances: madeUpInstances(1)}
 	all, err := startRigs(ctx, b.options, versions, 1, c)
+	defer all.close()
 	if err != nil {
 		return err
 	}
-	defer all.close()
 
 	times := make([]series, len(all))
 	cpus := make([]series, len(all))
@@ -35,13 +35,13 @@ func (b *bench) measureApply(ctx context.Context) error {
 		}
 	}
 
-	title := fmt.Sprintf("Milliseconds for an apply that edits one of %d services (%d KB), with one simulated proxy", c.services, len(c.String())/1000)
-	rows := newTable(title, "server", "until acked", "the server's CPU")
+	title := fmt.Sprintf("Milliseconds for an apply that edits one of %s services (%s KB)", whole(c.services), whole(len(c.String())/1000))
+	rows := newTable(title, "Server", "Until `acked`", "The server's CPU")
 	base := cpus[slices.Index(versions, released)].mean()
 	for i, name := range versions {
 		rows.add(name, times[i].spread(), number(cpus[i].mean()))
 		b.scores.recordRatio(applyCPU, name, cpus[i].mean(), base)
 	}
-	b.printTable(rows)
+	rows.print()
 	return nil
 }

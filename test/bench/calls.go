@@ -11,7 +11,10 @@ import (
 	"example.com/controlplane/internal/release"
 )
 
-var apiClient = &http.Client{Timeout: patience + 10*time.Second}
+// maxParallelCalls is the most calls that are open on one server.
+const maxParallelCalls = 256
+
+var apiClient = &http.Client{Timeout: patience + 10*time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: maxParallelCalls}}
 
 // send makes a call like "PUT /config", and returns the reply. Any status but 200 is an error.
 func (s *server) send(call, body string) (string, error) {
@@ -38,6 +41,20 @@ func (s *server) fetch(call string) (string, error) { return s.send(call, "") }
 func (s *server) call(call string) error {
 	_, err := s.fetch(call)
 	return err
+}
+
+// metric returns the value of a metric that has no labels.
+func (s *server) metric(name string) (float64, error) {
+	metrics, err := s.fetch("GET /metrics")
+	if err != nil {
+		return 0, err
+	}
+	var value float64
+	_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
+	if _, err := fmt.Sscan(rest, &value); err != nil {
+		return 0, fmt.Errorf("%s has no metric %s: %w", s.name, name, err)
+	}
+	return value, nil
 }
 
 // receipt makes a call that has a query, and returns its release. A baseline's is empty.

@@ -4,14 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
-)
-
-const (
-	// heavyLoad is the proxies times services from which one run on a library's server takes most of a minute.
-	heavyLoad = 1_000_000
-	// scenarioBudget is the time after which a scenario that no target is about is not repeated on a server.
-	scenarioBudget = 2 * time.Second
 )
 
 // cell is one scenario on one server at one size.
@@ -23,92 +17,105 @@ type cell struct {
 
 // fanOutResults is what the simulated fleets showed.
 type fanOutResults struct {
-	sizes   []size
 	samples map[cell][]sample
 	memory  map[cell]int // With no scenario: the most that the resident set grew, for each proxy.
 }
 
-// measureFanOut compares the servers at each size of the plan. A size that fails does not stop the others.
-func (b *bench) measureFanOut(ctx context.Context) error {
-	results := &fanOutResults{samples: map[cell][]sample{}, memory: map[cell]int{}}
-	var failures error
-	for _, f := range b.plan.fanOuts {
-		what := fmt.Sprintf("%d simulated proxies, %d services", f.proxies, f.services)
-		start := time.Now()
-		if err := b.compare(ctx, f, results); err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s: %w", what, err))
-			continue
-		}
-		results.sizes = append(results.sizes, f.size)
-		progress("%s: measured in %s", what, time.Since(start).Round(time.Second))
-	}
+func newFanOutResults() fanOutResults {
+	return fanOutResults{samples: map[cell][]sample{}, memory: map[cell]int{}}
+}
 
-	b.reportFanOut(results)
+// measureFanOut runs each scenario at the size that the targets are about.
+func (b *bench) measureFanOut(ctx context.Context) error {
+	f := fanOut{b.plan.target, []string{ours, released, floor}}
+	err := b.compare(ctx, f, scenarios)
+	b.fanOuts.scenarioTable(f).print()
+	b.fanOuts.score(b.scores, f.size)
+	return err
+}
+
+// measureReplicas runs the same scenarios on three replicas.
+func (b *bench) measureReplicas(ctx context.Context) error {
+	f := fanOut{b.plan.target, []string{replicated}}
+	err := b.compare(ctx, f, scenarios)
+	b.fanOuts.scenarioTable(f).print()
+	return err
+}
+
+// measureSizes times a switch at other sizes and on other servers. A size that fails does not stop the others.
+func (b *bench) measureSizes(ctx context.Context) error {
+	var failures error
+	for _, f := range b.plan.otherSizes {
+		if err := b.compare(ctx, f, []string{switching}); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%d simulated proxies, %d services: %w", f.proxies, f.services, err))
+		}
+	}
+	b.fanOuts.sizeTable().print()
 	return failures
 }
 
-// compare runs each scenario on each server in turn, round after round, so that a slow spell of the machine hits all alike.
-func (b *bench) compare(ctx context.Context, f fanOut, results *fanOutResults) error {
-	all, err := startRigs(ctx, b.options, f.servers, f.proxies, fleetConfig(f.services))
-	if err != nil {
-		return err
-	}
+// compare runs one scenario after the other. In each, the servers take turns, so that a slow spell of the machine hits all alike.
+// A server that fails is stopped and has no figure of memory. The others go on.
+func (b *bench) compare(ctx context.Context, f fanOut, scenarios []string) error {
+	all, failures := startRigs(ctx, b.options, f.servers, f.proxies, fleetConfig(f.services))
 	defer all.close()
 
-	spent := map[cell]time.Duration{}
-	for round := range b.plan.fanOutRounds {
-		for _, scenario := range f.scenarios {
-			for _, r := range all {
+	running := slices.Clone(all)
+	for _, scenario := range scenarios {
+		spent := map[*rig]time.Duration{}
+		for round := range b.plan.fanOutRounds {
+			for _, r := range slices.Clone(running) {
 				at := cell{f.size, r.name, scenario}
-				if !b.isDue(at, round, spent[at]) {
+				if !b.isDue(at, round, spent[r]) {
 					continue
 				}
 
 				start := time.Now()
-				all.settle()
-				if err := results.addRun(r, at); err != nil {
-					return fmt.Errorf("%s: %w", scenario, err)
+				running.settle()
+				err := b.fanOuts.addRun(r, at)
+				spent[r] += time.Since(start)
+				if err != nil {
+					failures = errors.Join(failures, fmt.Errorf("%s: %w", scenario, err))
+					delete(b.fanOuts.memory, cell{size: f.size, server: r.name})
+					running = slices.DeleteFunc(running, func(other *rig) bool { return other == r })
+					r.close()
 				}
-				spent[at] += time.Since(start)
 			}
 		}
 	}
 
-	for _, r := range all {
+	for _, r := range running {
 		if r.dropped > 0 {
 			progress("%s: %d streams ended unplanned", r.name, r.dropped)
 		}
 	}
-	return nil
+	return failures
 }
 
-// isDue keeps the whole run short, and gives most of its time to the cells that the targets are about.
+// isDue gives most of the run's time to the cells that the targets are about. Each cell is run at least once.
 func (b *bench) isDue(at cell, round int, spent time.Duration) bool {
-	if isLibrary(at.server) && at.proxies*at.services >= heavyLoad {
-		return at.scenario == switching && round == 0
-	}
-
-	inTargets := at.server == ours || at.server == released || at.server == floor
+	compared := at.server == ours || at.server == released || at.server == floor
+	inTargets := compared && at.size == b.plan.target
 	switch {
-	case at.size == b.plan.target && inTargets && at.scenario == switching:
-		return true
-	case at.size == b.plan.target && inTargets && at.scenario == churning:
-		return round < b.plan.churnRounds
-	case at.scenario == switching && !isLibrary(at.server), at.scenario == faulty && at.server == ours:
-		return round < 5 || spent < scenarioBudget
+	case inTargets && at.scenario == switching:
+		return round < minRounds || spent < 20*time.Second
+	case inTargets && at.scenario == churning:
+		return round < minRounds || (round < 7 && spent < 20*time.Second)
+	case at.scenario == switching && !isLibrary(at.server):
+		return round < minRounds || spent < 3*time.Second
 	}
-	return spent < scenarioBudget
+	return spent < 2*time.Second
 }
 
-func (results *fanOutResults) addRun(r *rig, at cell) error {
+func (results fanOutResults) addRun(r *rig, at cell) error {
 	s, err := r.play(at.scenario)
 	if err != nil {
 		return err
 	}
 	results.samples[at] = append(results.samples[at], s)
 
-	whole := cell{size: at.size, server: at.server}
+	anyScenario := cell{size: at.size, server: at.server}
 	perProxy := (memory(r.own...) - r.idleMemory) / at.proxies
-	results.memory[whole] = max(results.memory[whole], perProxy)
+	results.memory[anyScenario] = max(results.memory[anyScenario], perProxy)
 	return nil
 }

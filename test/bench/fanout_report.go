@@ -1,43 +1,31 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 )
 
-// The figures of a sample.
+// figure is one of a sample's times.
+type figure func(sample) time.Duration
+
 func lastACK(s sample) time.Duration   { return s.lastACK }
-func acked(s sample) time.Duration     { return s.acked }
 func answer(s sample) time.Duration    { return s.answer }
 func serverCPU(s sample) time.Duration { return s.serverCPU }
 func fleetCPU(s sample) time.Duration  { return s.fleetCPU }
 
-func (results *fanOutResults) series(at cell, figure func(sample) time.Duration) series {
+func (results fanOutResults) series(at cell, f figure) series {
 	var all series
 	for _, s := range results.samples[at] {
-		all.addTime(figure(s))
+		all.addTime(f(s))
 	}
 	return all
 }
 
-func (results *fanOutResults) median(at cell, figure func(sample) time.Duration) float64 {
-	return results.series(at, figure).median()
-}
+func (results fanOutResults) median(at cell, f figure) float64 { return results.series(at, f).median() }
 
-func (b *bench) reportFanOut(results *fanOutResults) {
-	b.printTable(results.table("Milliseconds until the caller has a durable receipt", []string{switching, churning}, results.showReceipt))
-	b.printTable(results.table("Milliseconds until the last ACK, and the ratio to controlplane's", scenarios, results.showLastACK))
-	b.printTable(results.table("Milliseconds of CPU in a run: the server's / the fleet's", scenarios, results.showCPU))
-	b.printTable(results.table("KB of resident memory for each proxy, at its highest after any scenario", []string{""}, results.showMemory))
-
-	if slices.Contains(results.sizes, b.plan.target) {
-		b.printTable(results.ratios(b.plan.target))
-		results.score(b.scores, b.plan.target)
-	}
-}
-
-func (results *fanOutResults) score(scores scores, at size) {
+func (results fanOutResults) score(scores scores, at size) {
 	floorSwitch := results.median(cell{at, floor, switching}, lastACK)
 	floorChurn := results.median(cell{at, floor, churning}, lastACK)
 	floorMemory := results.memory[cell{size: at, server: floor}]
@@ -48,75 +36,72 @@ func (results *fanOutResults) score(scores scores, at size) {
 	}
 }
 
-func (results *fanOutResults) showReceipt(at cell) string {
-	if isBaseline(at.server) {
-		return "-"
-	}
-	return results.series(at, answer).spread()
+// scenarioRows are the rows of times in [fanOutResults.scenarioTable].
+var scenarioRows = []struct {
+	what     string
+	scenario string
+	figure   figure
+	realOnly bool // A baseline has no such figure.
+}{
+	{"A switch, until the durable receipt", switching, answer, true},
+	{"A switch, until the last ACK", switching, lastACK, false},
+	{"A switch while 1% stall and 1% NACK, until the last ACK of the others", faulty, lastACK, false},
+	{"A switch under churn, until the durable receipt", churning, answer, true},
+	{"A switch under churn, until the last ACK", churning, lastACK, false},
+	{"One endpoint changes, until the last ACK", endpoint, lastACK, false},
+	{"Every proxy reconnects at once, until the last ACK", reconnecting, lastACK, false},
+	{"The server's CPU for a switch", switching, serverCPU, false},
+	{"The fleet's CPU for a switch", switching, fleetCPU, false},
+	{"The server's CPU when every proxy reconnects", reconnecting, serverCPU, false},
 }
 
-func (results *fanOutResults) showLastACK(at cell) string {
-	times := results.series(at, lastACK)
-	if at.server == ours {
-		return times.spread()
-	}
-	own := results.median(cell{at.size, ours, at.scenario}, lastACK)
-	return fmt.Sprintf("%s %.2f×", times.spread(), times.median()/own)
-}
-
-func (results *fanOutResults) showCPU(at cell) string {
-	return number(results.median(at, serverCPU)) + " / " + number(results.median(at, fleetCPU))
-}
-
-func (results *fanOutResults) showMemory(at cell) string {
-	return fmt.Sprint(results.memory[at] / 1000)
-}
-
-func (results *fanOutResults) has(at cell) bool {
-	_, hasMemory := results.memory[at]
-	return hasMemory || len(results.samples[at]) > 0
-}
-
-// table has a row for each size and scenario that was run, and a column for each server.
-func (results *fanOutResults) table(title string, scenarios []string, show func(cell) string) *table {
-	rows := newTable(title+" (simulated proxies)", append([]string{"proxies", "services", ""}, servers...)...)
-	for _, s := range results.sizes {
-		for _, scenario := range scenarios {
-			if !results.has(cell{s, ours, scenario}) {
-				continue
+// scenarioTable has a column for each server.
+func (results fanOutResults) scenarioTable(f fanOut) *table {
+	title := fmt.Sprintf("Milliseconds with %s simulated proxies and %s services", whole(f.proxies), whole(f.services))
+	rows := newTable(title, append([]string{""}, f.servers...)...)
+	for _, row := range scenarioRows {
+		cells := []string{row.what}
+		for _, name := range f.servers {
+			times := results.series(cell{f.size, name, row.scenario}, row.figure)
+			if row.realOnly && isBaseline(name) {
+				times = nil
 			}
-			row := []string{fmt.Sprint(s.proxies), fmt.Sprint(s.services), scenario}
-			for _, name := range servers {
-				text := "-"
-				if at := (cell{s, name, scenario}); results.has(at) {
-					text = show(at)
-				}
-				row = append(row, text)
-			}
-			rows.add(row...)
+			cells = append(cells, times.spread())
 		}
+		rows.add(cells...)
 	}
+
+	cells := []string{"Memory for each proxy, in KB"}
+	for _, name := range f.servers {
+		text := noFigure
+		if bytes, measured := results.memory[cell{size: f.size, server: name}]; measured {
+			text = whole(bytes / 1000)
+		}
+		cells = append(cells, text)
+	}
+	rows.add(cells...)
 	return rows
 }
 
-// ratios are those of a switch that have no target.
-func (results *fanOutResults) ratios(at size) *table {
-	rows := newTable(fmt.Sprintf("A switch at %d simulated proxies and %d services", at.proxies, at.services), "", "ratio")
-	add := func(what string, value, base float64) {
-		if value > 0 && base > 0 {
-			rows.add(what, fmt.Sprintf("%.2f", value/base))
+// sizeTable has a row for each size at which a switch was timed, by any part.
+func (results fanOutResults) sizeTable() *table {
+	var sizes []size
+	for at := range results.samples {
+		if !slices.Contains(sizes, at.size) {
+			sizes = append(sizes, at.size)
 		}
 	}
+	slices.SortFunc(sizes, func(a, b size) int { return cmp.Or(a.proxies-b.proxies, a.services-b.services) })
 
-	own := cell{at, ours, switching}
-	ownTime := results.median(own, lastACK)
-	tenth := size{at.proxies / 10, at.services}
-	add("the receipt, over the last ACK written", results.median(own, answer), ownTime)
-	add("the receipt, over the last ACK read", results.median(own, answer), results.median(own, acked))
-	add("the last ACK, over the floor's", ownTime, results.median(cell{at, floor, switching}, lastACK))
-	add("a version per type, over controlplane", results.median(cell{at, perType, switching}, lastACK), ownTime)
-	add("the library's example, over controlplane", results.median(cell{at, example, switching}, lastACK), ownTime)
-	add("with 2% faulty, over with none", results.median(cell{at, ours, faulty}, lastACK), ownTime)
-	add("over a tenth of the proxies", ownTime, results.median(cell{tenth, ours, switching}, lastACK))
+	names := []string{ours, floor, perType, example, replicated}
+	rows := newTable("Milliseconds for a switch. The first time ends with the durable receipt, and the others with the last ACK",
+		append([]string{"Simulated proxies", "Services", "Receipt"}, names...)...)
+	for _, s := range sizes {
+		cells := []string{whole(s.proxies), whole(s.services), results.series(cell{s, ours, switching}, answer).brief()}
+		for _, name := range names {
+			cells = append(cells, results.series(cell{s, name, switching}, lastACK).brief())
+		}
+		rows.add(cells...)
+	}
 	return rows
 }

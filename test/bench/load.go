@@ -34,9 +34,9 @@ type loaded struct {
 
 // cpuPerRequest loads all the Envoys at once, so that they meet the same machine. It returns, for each, the microseconds
 // of CPU that a request took in each round. A first round warms them up, and is left out.
-func (b *bench) cpuPerRequest(ctx context.Context, rounds int, envoys []loaded, exchanges []exchange) ([]series, error) {
+func (b *bench) cpuPerRequest(ctx context.Context, count int, envoys []loaded, exchanges []exchange) ([]series, error) {
 	costs := make([]series, len(envoys))
-	for round := range 1 + rounds {
+	for round := range 1 + count {
 		duration := b.plan.loadTime
 		if round == 0 {
 			duration /= 4

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -36,6 +37,7 @@ func benchCommand() *cobra.Command {
 	var o options
 	var planName string
 	var only []string
+	var limit time.Duration
 	command := &cobra.Command{
 		Use:          "bench",
 		Short:        "Measure the server, and hold the ratios against their targets",
@@ -46,7 +48,9 @@ func benchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return b.run(cmd.Context(), only)
+			ctx, cancel := context.WithTimeoutCause(cmd.Context(), limit, fmt.Errorf("the --limit of %s is used up", limit))
+			defer cancel()
+			return b.run(ctx, only)
 		},
 	}
 	flags := command.Flags()
@@ -56,6 +60,7 @@ func benchCommand() *cobra.Command {
 	flags.StringVar(&o.etcd, "etcd", "etcd", "the program that is etcd")
 	flags.StringVar(&planName, "plan", "full", "full; quick, for the targets alone; or tiny, which only tests the benchmark")
 	flags.StringSliceVar(&only, "parts", nil, fmt.Sprint("run only some of ", partNames()))
+	flags.DurationVar(&limit, "limit", 13*time.Minute, "stop after this time, and print what was measured")
 	_ = command.MarkFlagRequired("released") // It fails only for an unknown flag.
 	return command
 }

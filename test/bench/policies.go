@@ -71,15 +71,15 @@ func (b *bench) measurePolicies(ctx context.Context) error {
 	}
 
 	var failures error
-	rows := newTable("Envoy's CPU for a request with one policy", "policy", "microseconds", "over no policy")
+	rows := newTable("Envoy's CPU for a request with one policy", "Policy", "Microseconds", "Over no policy")
 	for _, p := range policies(apps.address(1)) {
 		costs, err := measure(p)
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", p.name, err))
 			continue
 		}
-		rows.add(p.name, number(costs[1].median()), ratios(costs[1], costs[0]).ratioSpread())
+		rows.add("`"+p.name+"`", number(costs[1].median()), ratios(costs[1], costs[0]).ratioSpread())
 	}
-	b.printTable(rows)
+	rows.print()
 	return failures
 }

@@ -33,7 +33,7 @@ func (b *bench) measureProbes(ctx context.Context) error {
 	}
 
 	var untilAcked, untilVerified, serverCPU series
-	for range b.plan.switches {
+	for range rounds(b.plan.switches, 10*time.Second) {
 		settle(r.processes...)
 		before := cpu(r.own...)
 		start := time.Now()
@@ -48,10 +48,10 @@ func (b *bench) measureProbes(ctx context.Context) error {
 		serverCPU.addTime(cpu(r.own...) - before)
 	}
 
-	rows := newTable("Milliseconds for a switch with probes on (simulated proxies, which answer the probes themselves)",
-		"proxies", "services", "until acked", "until the verified receipt", "ratio", "the server's CPU")
+	rows := newTable("Milliseconds for a switch with probes on",
+		"Simulated proxies", "Services", "Until `acked`", "Until the `verified` receipt", "Ratio", "The server's CPU")
 	ratio := fmt.Sprintf("%.2f", untilVerified.median()/untilAcked.median())
-	rows.add(fmt.Sprint(r.proxies), fmt.Sprint(r.services), untilAcked.spread(), untilVerified.spread(), ratio, number(serverCPU.mean()))
-	b.printTable(rows)
+	rows.add(whole(r.proxies), whole(r.services), untilAcked.spread(), untilVerified.spread(), ratio, number(serverCPU.mean()))
+	rows.print()
 	return nil
 }

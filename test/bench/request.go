@@ -83,14 +83,14 @@ func (b *bench) measureRequest(ctx context.Context) error {
 		return err
 	}
 
-	rows := newTable("Envoy's CPU for a request", "config", "microseconds", "over the barest")
-	rows.add("barest", costs[0].spread(), "-")
+	rows := newTable("Envoy's CPU for a request", "Config", "Microseconds", "Over the barest")
+	rows.add("barest", costs[0].spread(), noFigure)
 	for i, name := range versions {
 		overBarest := ratios(costs[1+i], costs[0])
 		rows.add(name, costs[1+i].spread(), overBarest.ratioSpread())
 		b.scores.record(requestCPU, name, overBarest.median())
 	}
-	b.printTable(rows)
+	rows.print()
 	return nil
 }
 

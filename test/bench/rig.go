@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/rpc"
 	"os"
@@ -73,23 +74,29 @@ func (r *rig) await() (time.Time, error) {
 type rigs []*rig
 
 // startRigs starts each of the named servers, and then a fleet for each.
+// It returns those that work even if another has failed, so the caller must close them in any case.
 func startRigs(ctx context.Context, o options, names []string, proxies int, c config) (rigs, error) {
-	var all rigs
+	var started rigs
+	var failures error
 	for _, name := range names {
 		r, err := newRig(ctx, o, name, proxies, c)
 		if err != nil {
-			all.close()
-			return nil, err
+			failures = errors.Join(failures, err)
+			continue
 		}
-		all = append(all, r)
+		started = append(started, r)
 	}
-	for _, r := range all {
+
+	var connected rigs
+	for _, r := range started {
 		if err := r.connect(); err != nil {
-			all.close()
-			return nil, err
+			failures = errors.Join(failures, err)
+			r.close()
+			continue
 		}
+		connected = append(connected, r)
 	}
-	return all, nil
+	return connected, failures
 }
 
 func (all rigs) close() {

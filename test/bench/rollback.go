@@ -27,8 +27,8 @@ type rollbackTimes struct {
 // measureRollback rolls one service back at rest, and while rollouts of other services take their steps.
 // The servers run one after the other, because a busy one would slow the other down.
 func (b *bench) measureRollback(ctx context.Context) error {
-	title := fmt.Sprintf("Milliseconds for a rollback among %d services, with %d simulated proxies", b.plan.switchServices, rollbackProxies)
-	rows := newTable(title, "server", "at rest", fmt.Sprintf("with %d rollouts", b.plan.rollouts), "their steps a second")
+	title := fmt.Sprintf("Milliseconds for a rollback among %s services, with %d simulated proxies", whole(b.plan.switchServices), rollbackProxies)
+	rows := newTable(title, "Server", "At rest", fmt.Sprintf("With %d rollouts", b.plan.rollouts), "Their steps a second")
 	var failures error
 	for _, name := range versions {
 		times, err := b.timeRollbacks(ctx, name)
@@ -39,7 +39,7 @@ func (b *bench) measureRollback(ctx context.Context) error {
 		rows.add(name, times.atRest.spread(), times.busy.spread(), number(times.stepsPerSecond))
 		b.scores.recordRatio(busyRollback, name, times.busy.median(), times.atRest.median())
 	}
-	b.printTable(rows)
+	rows.print()
 	return failures
 }
 
@@ -48,10 +48,10 @@ func (b *bench) timeRollbacks(ctx context.Context, name string) (rollbackTimes, 
 	var times rollbackTimes
 	c := config{services: b.plan.switchServices, instances: madeUpInstances(1)}
 	all, err := startRigs(ctx, b.options, []string{name}, rollbackProxies, c)
+	defer all.close()
 	if err != nil {
 		return times, err
 	}
-	defer all.close()
 	r := all[0]
 
 	all.settle()
@@ -101,9 +101,9 @@ func (b *bench) rollBackAmongRollouts(r *rig, times *rollbackTimes) error {
 	return nil
 }
 
-// rollBack switches the first service and rolls that back, so many times.
+// rollBack switches the first service and rolls that back, up to so many times.
 func (r *rig) rollBack(count int, times *series) error {
-	for range count {
+	for range rounds(count, 10*time.Second) {
 		if _, err := r.change("POST /switch?service=service-0&backend=green&wait=acked", ""); err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // patience bounds each wait.
-const patience = 3 * time.Minute
+const patience = 2 * time.Minute
 
 // sandbox is a folder and some processes, which end together.
 type sandbox struct {
@@ -29,11 +29,13 @@ func newSandbox(ctx context.Context, o options) (*sandbox, error) {
 	return &sandbox{ctx: ctx, dir: dir}, nil
 }
 
+// close may be called again.
 func (s *sandbox) close() {
 	for _, process := range s.processes {
 		_ = process.Process.Kill()
 		_ = process.Wait()
 	}
+	s.processes = nil
 	_ = os.RemoveAll(s.dir)
 }
 

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"example.com/controlplane/internal/release"
 )
 
 // The scenarios.
@@ -25,7 +23,6 @@ var scenarios = []string{switching, faulty, endpoint, reconnecting, churning}
 // sample is one run of a scenario.
 type sample struct {
 	lastACK   time.Duration // Until the fleet has written it.
-	acked     time.Duration // Until a real server has read it.
 	answer    time.Duration // Until the caller has the receipt.
 	serverCPU time.Duration // Until the server and the fleet have settled.
 	fleetCPU  time.Duration // Likewise.
@@ -75,17 +72,10 @@ func (r *rig) time(goal int, trigger func() error) (sample, error) {
 }
 
 func (r *rig) timeSwitch(query string) (sample, error) {
-	var start time.Time
-	var receipt release.Release
-	s, err := r.time(rds, func() (err error) {
-		start = time.Now()
-		receipt, err = r.flip(query)
+	return r.time(rds, func() error {
+		_, err := r.flip(query)
 		return err
 	})
-	if at := passedAt(receipt, release.Acked); !at.IsZero() {
-		s.acked = at.Sub(start)
-	}
-	return s, err
 }
 
 func (r *rig) timeFaultySwitch() (sample, error) {

@@ -30,10 +30,21 @@ func (s series) mean() float64 {
 	return mean
 }
 
-// spread gives the median, the range and the number of runs.
-func (s series) spread() string {
+// noFigure is the cell of a figure that was not measured.
+const noFigure = "-"
+
+// brief gives the median.
+func (s series) brief() string {
 	if len(s) == 0 {
-		return "-"
+		return noFigure
+	}
+	return number(s.median())
+}
+
+// spread gives the median, and for several runs their range and number.
+func (s series) spread() string {
+	if len(s) <= 1 {
+		return s.brief()
 	}
 	return fmt.Sprintf("%s (%s–%s, n=%d)", number(s.median()), number(slices.Min(s)), number(slices.Max(s)), len(s))
 }

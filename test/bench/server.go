@@ -11,13 +11,11 @@ import (
 const (
 	ours       = "controlplane"
 	released   = "released"
-	replicated = "3-replicas"
+	replicated = "3 replicas"
 	floor      = "floor"
-	perType    = "per-type"
+	perType    = "per type"
 	example    = "example"
 )
-
-var servers = []string{ours, released, floor, perType, example, replicated}
 
 // versions are today's server and the released one.
 var versions = []string{ours, released}
@@ -27,7 +25,7 @@ func isBaseline(name string) bool { return name == floor || isLibrary(name) }
 
 const configFile = "config.yaml"
 
-// server is one of [servers], running in a sandbox of its own.
+// server is one of the servers, running in a sandbox of its own.
 type server struct {
 	*sandbox
 	name   string
@@ -62,6 +60,9 @@ func startServer(ctx context.Context, o options, name, config string, flags ...s
 func (s *server) startAll(o options, config string, flags []string) error {
 	if err := s.write(configFile, config); err != nil {
 		return err
+	}
+	if slices.Contains(flags, "--etcd") {
+		return s.startOne(flags)
 	}
 	if s.name != replicated {
 		return s.startOne(append(flags, "--data", s.dir))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // soak makes switch after switch, while proxies leave for good and others take their place.
@@ -68,15 +67,14 @@ func (r *rig) usage() (u usage, err error) {
 	settle(r.processes...)
 	const collect = "GET /debug/pprof/heap?gc=1" // Twice, which empties the pools.
 	err = errors.Join(r.call(collect), r.call(collect))
-	metrics, failed := r.fetch("GET /metrics")
 	for i, name := range []string{"go_memstats_heap_alloc_bytes", "go_goroutines"} {
-		_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
-		_, missing := fmt.Sscan(rest, &u[i])
-		err = errors.Join(err, missing)
+		value, failed := r.metric(name)
+		u[i] = value
+		err = errors.Join(err, failed)
 	}
 	file, missing := os.Stat(filepath.Join(r.dir, "controlplane.db"))
 	if missing == nil {
 		u[2] = float64(file.Size())
 	}
-	return u, errors.Join(err, failed, missing)
+	return u, errors.Join(err, missing)
 }

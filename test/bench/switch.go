@@ -20,9 +20,9 @@ type switchCosts struct {
 
 // measureSwitch switches one of many services on a real Envoy, on today's server and on the released one in turn.
 func (b *bench) measureSwitch(ctx context.Context) error {
-	rows := newTable(fmt.Sprintf("Milliseconds for a switch among %d services, on a real Envoy", b.plan.switchServices),
-		"verify on", "server", "until verified", "cached to acked", "Envoy's CPU", "the server's CPU", "and between switches")
-	defer b.printTable(rows)
+	rows := newTable(fmt.Sprintf("Milliseconds for a switch among %s services, on a real Envoy", whole(b.plan.switchServices)),
+		"`verify` on", "Server", "Until `verified`", "From `cached` to `acked`", "Envoy's CPU", "The server's CPU", "Its CPU between switches")
+	defer rows.print()
 
 	for _, verifyOn := range []string{"one", "all"} {
 		costs, err := b.compareSwitches(ctx, verifyOn == "all")
@@ -33,7 +33,7 @@ func (b *bench) measureSwitch(ctx context.Context) error {
 		base := costs[released]
 		for _, name := range versions {
 			c := costs[name]
-			otherCPU := c.otherCPU.Seconds() * 1000 / float64(b.plan.switches)
+			otherCPU := c.otherCPU.Seconds() * 1000 / float64(len(c.verified))
 			rows.add(verifyOn, name, c.verified.spread(), c.untilACK.spread(), c.envoyCPU.spread(), number(c.serverCPU.mean()), number(otherCPU))
 
 			if verifyOn == "all" {
@@ -85,7 +85,7 @@ func (b *bench) compareSwitches(ctx context.Context, verifyAll bool) (map[string
 		costs[s.name] = &switchCosts{}
 		before[s.name] = cpu(s.own...)
 	}
-	for range b.plan.switches {
+	for range rounds(b.plan.switches, 20*time.Second) {
 		for _, s := range sites {
 			settle(processes...)
 			c := costs[s.name]

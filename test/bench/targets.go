@@ -12,18 +12,22 @@ type target struct {
 var (
 	requestCPU     = target{"Envoy's CPU for a request, over the barest static config", 1.10}
 	switchCPU      = target{"The server's CPU for a switch among 2,000 services, over the released", 0.33}
-	switchCPUAll   = target{"  with verify on all of them", 0}
-	switchVerified = target{"The time until it is verified on real Envoy, over the released", 0.7}
-	switchInEnvoy  = target{"  of that, Envoy's own CPU time", 0}
+	switchCPUAll   = target{"The same with `verify` on all of them", 0}
+	switchVerified = target{"The time until that switch is `verified` on a real Envoy, over the released", 0.7}
+	switchInEnvoy  = target{"Envoy's own CPU time in it, over the released time until `verified`", 0}
 	applyCPU       = target{"The CPU for an apply that edits one of 10,000 services, over the released", 0.33}
 	busyRollback   = target{"A rollback while 30 rollouts run among 2,000 services, over one at rest", 2}
 	durableReceipt = target{"The durable receipt at 10,000 simulated proxies and 100 services, over the floor", 1.5}
 	churnSwitch    = target{"A switch under churn at that size, over the floor", 2}
 	proxyMemory    = target{"Memory for each simulated proxy, over the floor's", 1.25}
+	etcdBytes      = target{"KB written to etcd for one instance's change, among 10,000 in 100 backends", 10}
 )
 
 // targets is the rows in their order. To add one, list it here, and call record from an entry of [parts].
 var targets = []target{
+	durableReceipt,
+	churnSwitch,
+	proxyMemory,
 	requestCPU,
 	switchCPU,
 	switchCPUAll,
@@ -31,9 +35,7 @@ var targets = []target{
 	switchInEnvoy,
 	applyCPU,
 	busyRollback,
-	durableReceipt,
-	churnSwitch,
-	proxyMemory,
+	etcdBytes,
 }
 
 // scores is what was measured, by target and server.
@@ -57,7 +59,7 @@ func (s scores) recordRatio(t target, server string, value, base float64) {
 func (s scores) text(t target, server string) string {
 	value, measured := s[t][server]
 	if !measured {
-		return "-"
+		return noFigure
 	}
 	return fmt.Sprintf("%.2f", value)
 }
@@ -76,9 +78,9 @@ func (s scores) verdict(t target) string {
 }
 
 func (b *bench) printTargets() {
-	rows := newTable("Targets", "", "measured", "released", "at most", "")
+	rows := newTable("The targets"+b.plan.caveat, "", "Measured", "Released", "At most", "Verdict")
 	for _, t := range targets {
-		limit := "-"
+		limit := noFigure
 		if t.limit > 0 {
 			limit = fmt.Sprintf("%.2f", t.limit)
 		}

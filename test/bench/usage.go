@@ -49,9 +49,10 @@ func cpu(processes ...*exec.Cmd) time.Duration {
 }
 
 // settle waits until some processes together use under a quarter of a core, so that no run pays for an earlier one.
+// It gives up after a few seconds, because a server may be that busy at rest.
 func settle(processes ...*exec.Cmd) {
 	const pause = 30 * time.Millisecond
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(5 * time.Second)
 	for time.Now().Before(deadline) {
 		before := cpu(processes...)
 		time.Sleep(pause)
