@@ -35,7 +35,7 @@ func grpcError(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set(http.TrailerPrefix+"Grpc-Status", "13")
 }
 
-// Each canary passes its probes, so only the guard can tell. With -v this prints the figures in docs/rollouts.md.
+// Each canary passes its probes, so only the guard can tell. With -v this prints the figures in docs/guard-method.md.
 func TestABadCanaryIsRolledBackWithNoOperator(t *testing.T) {
 	var tries atomic.Int32
 	slow := func(http.ResponseWriter, *http.Request) { time.Sleep(800 * time.Millisecond) }

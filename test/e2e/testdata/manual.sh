@@ -34,7 +34,7 @@ make() {
 backends() {
   controlplane demo backend blue 127.0.0.1:8081 &
   blue=$!
-  controlplane demo backend green 127.0.0.1:8082 &
+  controlplane demo backend green 127.0.0.1:8082 --revision 411 &
 }
 
 config() {
@@ -64,19 +64,20 @@ more_services() {
   controlplane apply
 }
 
-# Blue comes back, with the build from before the deploy.
-old_build() {
-  controlplane demo backend blue 127.0.0.1:8081 --revision 411 &
-  until curl -f 127.0.0.1:8081; do sleep 0.1; done
-  sed -i 's|before: true|&, revision_header: x-revision|' controlplane.yaml
-  controlplane apply
-}
-
 config 'static: ["127.0.0.1:8082"]'
 case $PAGE in
 releases) cp "$EXAMPLES/../blue-green.sh" . && installation ;;
-troubleshooting | operations) installation ;;
-rollouts)
+builds) cp shown.yaml controlplane.yaml && installation ;;
+rollbacks)
+  installation
+  controlplane switch shop green
+  ;;
+backups | drains | evidence | maintenance | troubleshooting) installation ;;
+operations)
+  controlplane serve --config controlplane.yaml &
+  controlplane token list # Waits for the server.
+  ;;
+rollouts | shadow)
   installation
   curl -s --rate 500/s '127.0.0.1:18080/?[1-100000]' > /dev/null &
   ;;
@@ -98,10 +99,9 @@ listed() { until controlplane nodes 2> /dev/null | grep -q "^$1 .* yes  *yes"; d
 before() {
   case $PAGE:$1 in
   README:openssl*) kill "$demo" && wait "$demo" && rm log && cp shown.yaml controlplane.yaml && backends ;;
+  releases:KEEP*) controlplane switch shop blue ;;
   releases:*web,api*) more_services && kill "$blue" ;;
-  releases:*status*) old_build ;;
-  operations:*restore*) kill "$server" && wait "$server" && rm log ;;
-  operations:*standby*) controlplane token list ;;
+  backups:*restore*) kill "$server" && wait "$server" && rm log ;;
   proxies:*retire*) listed edge-1 && listed edge-2 ;;
   proxies:*epoch\ 1*) listed edge-3 ;;
   replicas:*restore*) controlplane backup state.backup ;;
