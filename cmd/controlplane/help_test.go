@@ -31,7 +31,7 @@ func TestEachCommandHasAnExampleThatParses(t *testing.T) {
 	for _, cmd := range allCommands(root) {
 		if !cmd.HasSubCommands() {
 			assert.Contains(t, cmd.Example, cmd.CommandPath())
-			assert.Contains(t, cmd.UsageString(), "Flags:")
+			assert.Contains(t, cmd.UsageString(), "Examples:")
 		}
 
 		for _, call := range exampleCall.FindAllStringSubmatch(cmd.Example, -1) {
