@@ -89,6 +89,11 @@ proxies)
   controlplane serve --config controlplane.yaml &
   ;;
 api) installation ;;
+access | config | health | policies) # The reader has a running site, and edits its config.
+  echo 'edition: 2' >> controlplane.yaml
+  installation
+  cp shown.yaml controlplane.yaml
+  ;;
 routes) cp shown.yaml controlplane.yaml ;;
 nginx) cp "$EXAMPLES"/*.yaml . ;;
 replicas) "$ETCD" --data-dir etcd 2> etcd.log & ;;
