@@ -131,7 +131,9 @@ func loadDocument(data []byte) (*yaml.Node, *Problem) {
 			break
 		}
 		if err != nil {
-			return nil, syntaxProblem(err)
+			problem := syntaxProblem(err)
+			problem.Message += noBreakSpaceHint(data)
+			return nil, problem
 		}
 		if len(document.Content) == 0 || isNull(document.Content[0]) {
 			continue
@@ -155,6 +157,17 @@ func syntaxProblem(err error) *Problem {
 		return problemAt(max(1, loadErr.Mark.Line), max(1, loadErr.Mark.Column), "not valid YAML: "+withRemedy.Replace(loadErr.Message))
 	}
 	return problemAt(1, 1, "not valid YAML: "+err.Error())
+}
+
+// noBreakSpaceHint names the first no-break space in a file, or returns "". Text that is copied from a web page can have one.
+// It looks like a space but is none to YAML, which often reports the fault on a later line.
+func noBreakSpaceHint(data []byte) string {
+	before, _, found := bytes.Cut(data, []byte("\u00a0"))
+	if !found {
+		return ""
+	}
+	line := bytes.Count(before, []byte("\n")) + 1
+	return fmt.Sprintf("; line %d has a no-break space (U+00A0), which YAML does not read as a space", line)
 }
 
 func problemAt(line, column int, message string) *Problem {

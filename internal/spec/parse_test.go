@@ -53,6 +53,7 @@ func TestAFaultHasItsPlaceAndItsCause(t *testing.T) {
 		`f:1:1: the file is empty`:                                  "# Nothing.\n",
 		`f:10:1: a second YAML document`:                            clean + "---\nservices: {}\n",
 		`not valid YAML`:                                            edit("    initial", "\tinitial"),
+		`line 5 has a no-break space`:                               edit("initial: ", "initial:\u00a0"),
 		`f:5:5: services.book.initial: "bleu" is unknown; did you`:  edit("l: blue", "l: bleu"),
 		`f:10:5: services.book.prefix: "api" must start with /`:     clean + "    prefix: api\n",
 		`f:10:5: services.book.hosts: duplicate key`:                clean + "    Hosts: []\n",
