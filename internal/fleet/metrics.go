@@ -8,6 +8,7 @@ import (
 
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/snapshot"
 	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/verify"
 )
@@ -84,6 +85,8 @@ func whyUnmeasured(member release.Member, readings verify.Readings) string {
 		return "is lost"
 	case member.Held():
 		return "is held: " + release.HeldReason
+	case fresh == 0 && member.Sink && readings.TooLarge(nodeOf(member)):
+		return snapshot.TooLargeProblem + `; "controlplane doctor" gives the remedy`
 	case fresh == 0 && member.Sink:
 		return "has sent no fresh figures"
 	case fresh == 0:

@@ -144,6 +144,7 @@ type Source struct {
 	Reading
 	Fresh bool // There are two samples in a row, and the next sample is not overdue.
 
+	tooLarge    bool         // It has no reading, and stands for the messages that were refused.
 	accumulator *accumulator // Identifies the source. It is only compared, never read.
 }
 
@@ -165,6 +166,9 @@ func (m *Meters) Read(now time.Time, hangAfter time.Duration, clusters ...string
 			}
 			fresh := a.Samples > 1 && now.Sub(a.At) <= meter.staleAfter()
 			all[i][meter.node] = append(all[i][meter.node], Source{Reading: a.Reading, Fresh: fresh, accumulator: a})
+		}
+		for node := range m.tooLarge {
+			all[i][node] = append(all[i][node], Source{tooLarge: true})
 		}
 		for meter := range m.closed {
 			if a := meter.accumulators[l]; a != nil {
@@ -200,6 +204,11 @@ func (r Readings) Without(node Node, sources []Source) Readings {
 	return Readings{node: slices.DeleteFunc(slices.Clone(r[node]), func(source Source) bool {
 		return slices.ContainsFunc(sources, func(other Source) bool { return other.accumulator == source.accumulator })
 	})}
+}
+
+// TooLarge reports whether a node's messages are refused for their size.
+func (r Readings) TooLarge(node Node) bool {
+	return slices.ContainsFunc(r[node], func(s Source) bool { return s.tooLarge })
 }
 
 // Fresh returns a node's fresh sources.

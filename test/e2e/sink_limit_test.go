@@ -42,6 +42,7 @@ func TestFiguresPastTheLimitAreNamed(t *testing.T) {
 	eventually(t, "doctor names the cause", func() bool {
 		return strings.Contains(s.ok("GET /checkup").body, "a sends messages of figures that pass the limit of 64 MiB")
 	})
+	assert.Contains(t, s.run(5, "drain book --backend green --timeout 1s"), "pass the limit of 64 MiB")
 	assert.NotContains(t, drain.output(), "may be stopped")
 	assert.Equal(t, 1, strings.Count(s.server.output(), "figures are refused"))
 }
