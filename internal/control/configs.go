@@ -61,7 +61,19 @@ func (c *Configs) compare(config *spec.Config, warnings spec.Problems) (api.Conf
 
 // Apply replaces the config. It never moves traffic, and unchanged content makes no release.
 func (c *Configs) Apply(ctx context.Context, caller api.Grant, p api.Apply) (release.Release, error) {
-	config, warnings, err := c.parse(p.File)
+	receipt, err := c.apply(ctx, caller, p)
+
+	// The release builds only what has changed, and its faults have no positions. The whole check is slower, and gives all of them.
+	if problem, isProblem := errors.AsType[*api.Problem](err); isProblem && problem.Code == api.InvalidConfig {
+		if _, _, faults := c.parse(p.File); faults != nil {
+			return receipt, faults
+		}
+	}
+	return receipt, err
+}
+
+func (c *Configs) apply(ctx context.Context, caller api.Grant, p api.Apply) (release.Release, error) {
+	config, warnings, err := c.parseWith(p.File, snapshot.CheckWithoutBuilding)
 	if err != nil {
 		return release.Release{}, err
 	}
@@ -90,7 +102,11 @@ func (c *Configs) Apply(ctx context.Context, caller api.Grant, p api.Apply) (rel
 }
 
 func (c *Configs) parse(file api.File) (config *spec.Config, warnings spec.Problems, err error) {
-	config, warnings, err = spec.ParseWithWarnings(cmp.Or(file.Name, "config"), file.Data, snapshot.Check, c.certificates.dir.Check)
+	return c.parseWith(file, snapshot.Check)
+}
+
+func (c *Configs) parseWith(file api.File, check spec.Check) (config *spec.Config, warnings spec.Problems, err error) {
+	config, warnings, err = spec.ParseWithWarnings(cmp.Or(file.Name, "config"), file.Data, check, c.certificates.dir.Check)
 	if err != nil {
 		return nil, nil, invalidConfig(err)
 	}

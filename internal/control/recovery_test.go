@@ -44,7 +44,7 @@ func TestARejectedApplyIsUndone(t *testing.T) {
 
 		after, err := s.Configs.Get()
 		require.NoError(t, err)
-		assert.Equal(t, before, after)
+		assert.EqualExportedValues(t, before, after)
 	})
 }
 

@@ -113,6 +113,7 @@ func (h *History) Head() (*head.Head, error) {
 	for _, secret := range secrets {
 		stored.Secrets[spec.Files{Cert: secret.Cert, Key: secret.Key, Plain: secret.Plain, ACME: secret.ACME}] = secret.PEM
 	}
+	stored.Config.Seal()
 	stored.Set = snapshot.Resume(stored.Ledger)
 
 	stored.Rollouts, err = h.openRollouts()

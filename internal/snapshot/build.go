@@ -41,58 +41,80 @@ type builder struct {
 	Input
 	sequence uint64
 	config   *spec.Config
-	services []string
-	memo     map[[2]string]Resource
-	waves    []string                  // The groups that have weights of their own.
-	tables   map[[2]string]Resource    // By listener and wave.
-	rules    map[string]spec.RuleTable // By listener.
+	waves    map[string]bool // The groups that have weights of their own.
+	tables   map[tableKey]Resource
 	policies []policy
 	problems spec.Problems
+
+	reuse           reuse
+	parts           *parts
+	samePools       bool // The discovered endpoints are those of the previous set.
+	sharesResources bool // parts.resources is still the previous build's map.
 }
 
-// Build makes the set that follows previous. Its error is a [spec.Problems].
+// Build makes the set that follows previous, and builds only what has changed since. Its error is a [spec.Problems].
 func Build(in Input, previous *Set) (*Set, error) {
-	config := in.State.Config
-	b := &builder{
-		Input:    in,
-		sequence: previous.Sequence + 1,
-		config:   config,
-		services: spec.Names(config.Services),
-		memo:     map[[2]string]Resource{},
-		tables:   map[[2]string]Resource{},
-		rules:    map[string]spec.RuleTable{},
-		policies: policies(),
-	}
-	if previous.config == config {
-		b.memo = maps.Clone(previous.memo)
-	}
-	for _, name := range b.services {
-		b.waves = append(b.waves, in.State.Traffic[name].Groups()...)
-	}
+	b := newBuilder(in, previous)
 
 	// A group that the state no longer names keeps its views, because its proxies may hold newer versions than those of [spec.AnyGroup].
 	earlier := slices.DeleteFunc(previous.Groups(), func(group string) bool { return slices.Contains(in.Abandoned, group) })
-	groups := slices.Concat([]string{spec.AnyGroup}, config.Groups(), b.waves, earlier)
+	groups := slices.Concat([]string{spec.AnyGroup}, b.config.Groups(), spec.Names(b.waves), earlier)
 
-	set := &Set{Generation: in.Generation, Sequence: b.sequence, Views: map[string]*View{}, config: config, memo: b.memo}
-	set.Ownership = in.Ownership
+	set := &Set{Generation: in.Generation, Sequence: b.sequence, Views: map[string]*View{}, Ownership: in.Ownership}
 	for _, group := range groups {
-		if set.Views[group] != nil {
-			continue
+		if set.Views[group] == nil {
+			set.Views[group] = b.envoyView(group, previous)
+			set.Views[ClientPrefix+group] = b.clientView(group, previous)
 		}
-		envoys := previous.View(group)
-		set.Views[group] = b.view(group, b.resources(group, envoys), envoys)
-		clients := previous.View(ClientPrefix + group)
-		set.Views[ClientPrefix+group] = b.view(ClientPrefix+group, b.clientResources(group, clients), clients)
 	}
 	if len(b.problems) > 0 {
 		return nil, b.problems
 	}
+
+	set.config = b.config
+	set.parts = b.parts
+	set.pools = in.Pools
 	return set, nil
 }
 
+func newBuilder(in Input, previous *Set) *builder {
+	b := &builder{
+		Input:     in,
+		sequence:  previous.Sequence + 1,
+		config:    in.State.Config,
+		waves:     map[string]bool{},
+		tables:    map[tableKey]Resource{},
+		policies:  policies(),
+		reuse:     compare(in, previous.parts),
+		samePools: maps.Equal(in.Pools, previous.pools),
+	}
+	b.parts = b.reuse.newParts(in)
+	b.sharesResources = b.reuse.sameConfig
+
+	for _, traffic := range in.State.Traffic {
+		for _, group := range traffic.Groups() {
+			b.waves[group] = true
+		}
+	}
+	return b
+}
+
+func (b *builder) envoyView(group string, previous *Set) *View {
+	items := b.listenerResources(group)
+	if !b.keepsClusters(group, previous) {
+		b.addClusters(items, group, previous.View(group))
+	}
+	return b.view(group, items, previous)
+}
+
+func (b *builder) clientView(group string, previous *Set) *View {
+	name := ClientPrefix + group
+	return b.view(name, b.clientResources(group, previous.View(name)), previous)
+}
+
 // view gives a group's resources their versions, and adds the retired clusters.
-func (b *builder) view(group string, items map[Type][]Resource, previous *View) *View {
+func (b *builder) view(group string, items map[Type][]Resource, previousSet *Set) *View {
+	previous := previousSet.View(group)
 	view := &View{Types: map[Type]*Resources{}}
 	addTypes := func(types ...Type) {
 		for _, t := range types {
@@ -102,12 +124,18 @@ func (b *builder) view(group string, items map[Type][]Resource, previous *View) 
 	}
 	addTypes(LDS, RDS, SDS)
 
-	view.Retired = b.retire(group, items[CDS], view, previous)
-	for _, retired := range view.Retired {
-		items[CDS] = append(items[CDS], retired.Cluster)
-		items[EDS] = append(items[EDS], retired.Endpoints...)
+	if b.keepsClusters(group, previousSet) {
+		view.Retired = previous.Retired
+		view.Types[CDS] = previous.Types[CDS]
+		view.Types[EDS] = previous.Types[EDS]
+	} else {
+		view.Retired = b.retire(group, items[CDS], view, previous)
+		for _, retired := range view.Retired {
+			items[CDS] = append(items[CDS], retired.Cluster)
+			items[EDS] = append(items[EDS], retired.Endpoints...)
+		}
+		addTypes(CDS, EDS)
 	}
-	addTypes(CDS, EDS)
 
 	// A release is proven by ACKs, so proxies for which nothing changes get their routes under a new version.
 	spared := b.Spare != nil && b.Spare(strings.TrimPrefix(group, ClientPrefix))
@@ -119,20 +147,34 @@ func (b *builder) view(group string, items map[Type][]Resource, previous *View) 
 	return view
 }
 
-// resources returns what the config gives a group: its listeners, and no more
-// than those need, so that a group never holds another's keys.
-func (b *builder) resources(group string, previous *View) map[Type][]Resource {
+// listenerResources returns a group's listeners, with their routes and no more keys than they and their services need.
+// So a group never holds another's keys.
+func (b *builder) listenerResources(group string) map[Type][]Resource {
 	items := map[Type][]Resource{}
 	listeners := b.config.ListenersOf(group)
+	var overTLS []string
 	for _, l := range listeners {
-		items[LDS] = append(items[LDS], b.memoized(LDS, l.Name, func() Resource { return b.listener(l) }))
+		items[LDS] = append(items[LDS], b.memoized(LDS, l.Name, "", func() Resource { return b.listener(l) }))
 		items[RDS] = append(items[RDS], b.routeTable(l, group, listeners))
 		for _, cert := range l.Chains() {
 			items[SDS] = b.appendSecret(items[SDS], certificateName(l, cert), l.FilesOf(cert))
 		}
+		overTLS = append(overTLS, b.layoutOf(l).overTLS...)
 	}
 
-	for _, name := range b.services {
+	slices.Sort(overTLS)
+	for _, name := range slices.Compact(overTLS) {
+		tls := b.config.Services[name].UpstreamTLS
+		items[SDS] = b.appendSecret(items[SDS], upstreamCAName(name), spec.Files{Cert: tls.CA})
+		items[SDS] = b.appendSecret(items[SDS], upstreamCertName(name), spec.Files{Cert: tls.Cert, Key: tls.Key})
+	}
+	return items
+}
+
+// addClusters adds the clusters and endpoints that a group's listeners need.
+func (b *builder) addClusters(items map[Type][]Resource, group string, previous *View) {
+	listeners := b.config.ListenersOf(group)
+	for _, name := range b.parts.services {
 		service := b.config.Services[name]
 		if !slices.ContainsFunc(listeners, service.On) {
 			continue
@@ -144,31 +186,17 @@ func (b *builder) resources(group string, previous *View) map[Type][]Resource {
 			if getsCopies {
 				key += " with copies"
 			}
-			cluster := b.memoized(CDS, key, func() Resource { return b.cluster(name, backend, getsCopies) })
+			cluster := b.memoized(CDS, key, name, func() Resource { return b.cluster(name, backend, getsCopies) })
 			items[CDS] = append(items[CDS], cluster)
 			if len(cluster.Uses) > 0 {
-				items[EDS] = append(items[EDS], b.endpoints(service, backend, previous))
+				items[EDS] = append(items[EDS], b.endpoints(name, backend, previous))
 			}
-		}
-		if tls := service.UpstreamTLS; tls != nil {
-			items[SDS] = b.appendSecret(items[SDS], upstreamCAName(name), spec.Files{Cert: tls.CA})
-			items[SDS] = b.appendSecret(items[SDS], upstreamCertName(name), spec.Files{Cert: tls.Cert, Key: tls.Key})
 		}
 	}
 
 	for name, checker := range b.checkersOn(listeners...) {
-		items[CDS] = append(items[CDS], b.memoized(CDS, name, func() Resource { return b.checkerCluster(name, checker) }))
+		items[CDS] = append(items[CDS], b.memoized(CDS, name, "", func() Resource { return b.checkerCluster(name, checker) }))
 	}
-	return items
-}
-
-// memoized builds a resource only if the memo does not have it.
-func (b *builder) memoized(t Type, name string, build func() Resource) Resource {
-	key := [2]string{t, name}
-	if _, ok := b.memo[key]; !ok {
-		b.memo[key] = build()
-	}
-	return b.memo[key]
 }
 
 // Changes returns what the proxies of each view must ACK to hold this set

@@ -33,18 +33,18 @@ func IsClientView(view string) bool { return strings.HasPrefix(view, ClientPrefi
 func (b *builder) clientResources(group string, previous *View) map[Type][]Resource {
 	items := map[Type][]Resource{}
 	listeners := b.config.ListenersOf(group)
-	for _, name := range b.services {
+	for _, name := range b.parts.services {
 		service := b.config.Services[name]
 		if service.Protocol != spec.GRPC || len(service.Backends) == 0 || !slices.ContainsFunc(listeners, service.On) {
 			continue
 		}
 
-		items[LDS] = append(items[LDS], b.memoized(ClientPrefix+LDS, name, func() Resource { return b.clientListener(name) }))
-		items[RDS] = append(items[RDS], b.clientRouteTable(name, group))
+		items[LDS] = append(items[LDS], b.memoized(ClientPrefix+LDS, name, name, func() Resource { return b.clientListener(name) }))
+		items[RDS] = append(items[RDS], b.reusedClientTable(name, group))
 		for _, backend := range service.Backends {
-			cluster := b.memoized(ClientPrefix+CDS, backend.Cluster, func() Resource { return b.clientCluster(service, backend) })
+			cluster := b.memoized(ClientPrefix+CDS, backend.Cluster, name, func() Resource { return b.clientCluster(service, backend) })
 			items[CDS] = append(items[CDS], cluster)
-			items[EDS] = append(items[EDS], b.clientEndpoints(service, backend, previous))
+			items[EDS] = append(items[EDS], b.clientEndpoints(name, backend, previous))
 		}
 	}
 	return items

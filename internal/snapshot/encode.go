@@ -54,7 +54,10 @@ func (b *builder) pack(m message) *anypb.Any {
 // shows an unchanged resource under its old version, so evidence must compare
 // content; the digest lets it fetch a few bytes to do so.
 func (b *builder) stamp(m message, metadata **corev3.Metadata) string {
-	sum := digest(b.marshal(m))
+	return setStamp(metadata, digest(b.marshal(m)))
+}
+
+func setStamp(metadata **corev3.Metadata, sum string) string {
 	stamped := &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{
 		spec.StampNamespace: {Fields: map[string]*structpb.Value{"digest": structpb.NewStringValue(sum)}},
 	}}

@@ -18,9 +18,10 @@ var undiscovered = &spec.Pool{Provisional: true}
 // Refresh returns the set with new endpoints, and all else as it was.
 // It encodes only the pools that have changed, and returns the same set if none has.
 func (s *Set) Refresh(pools map[string]*spec.Pool) *Set {
-	b := &builder{Input: Input{Pools: pools, Ownership: s.Ownership}, memo: map[[2]string]Resource{}}
+	b := &builder{Input: Input{Pools: pools, Ownership: s.Ownership}, parts: &parts{resources: map[[2]string]Resource{}}}
 	next := *s
 	next.Sequence++
+	next.pools = pools
 	next.Views = maps.Clone(s.Views)
 
 	changed := false
@@ -53,9 +54,9 @@ func (b *builder) refreshEndpoints(items []Resource, forClients bool) []Resource
 			refreshed = slices.Clone(items)
 		}
 		if forClients && slices.ContainsFunc(pool.Endpoints, isWithheld) {
-			refreshed[i] = b.memoized(ClientPrefix+EDS, item.Name, func() Resource { return b.discoveredEndpoints(item.Name, true) })
+			refreshed[i] = b.memoized(ClientPrefix+EDS, item.Name, "", func() Resource { return b.discoveredEndpoints(item.Name, true) })
 		} else {
-			refreshed[i] = b.memoized(EDS, item.Name, func() Resource { return b.discoveredEndpoints(item.Name, false) })
+			refreshed[i] = b.memoized(EDS, item.Name, "", func() Resource { return b.discoveredEndpoints(item.Name, false) })
 		}
 	}
 	return refreshed
@@ -64,9 +65,9 @@ func (b *builder) refreshEndpoints(items []Resource, forClients bool) []Resource
 func isWithheld(e spec.Endpoint) bool { return e.Withheld }
 
 // endpoints returns a backend's endpoints as Envoys get them.
-func (b *builder) endpoints(service spec.Service, backend spec.Backend, previous *View) Resource {
-	if service.Fixed(backend) {
-		return b.memoized(EDS, backend.Cluster, func() Resource {
+func (b *builder) endpoints(service string, backend spec.Backend, previous *View) Resource {
+	if b.config.Services[service].Fixed(backend) {
+		return b.memoized(EDS, backend.Cluster, service, func() Resource {
 			var endpoints []spec.Endpoint
 			for _, address := range slices.Sorted(slices.Values(backend.Static)) {
 				endpoints = append(endpoints, spec.Endpoint{Address: address, Weight: 1})
@@ -78,8 +79,8 @@ func (b *builder) endpoints(service spec.Service, backend spec.Backend, previous
 }
 
 // clientEndpoints returns a backend's endpoints as gRPC clients get them.
-func (b *builder) clientEndpoints(service spec.Service, backend spec.Backend, previous *View) Resource {
-	if !service.ClientsFollowProxyChecks() {
+func (b *builder) clientEndpoints(service string, backend spec.Backend, previous *View) Resource {
+	if !b.config.Services[service].ClientsFollowProxyChecks() {
 		return b.endpoints(service, backend, previous)
 	}
 	return b.currentEndpoints(backend.Cluster, previous, true)

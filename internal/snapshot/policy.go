@@ -119,7 +119,7 @@ func FilterWarnings(before, after *spec.Config) []string {
 		return nil
 	}
 	needs := func(config *spec.Config, l spec.Listener) *hcmv3.HttpConnectionManager {
-		b := &builder{config: config, rules: map[string]spec.RuleTable{}}
+		b := &builder{config: config}
 		manager := &hcmv3.HttpConnectionManager{}
 		b.addPolicies(manager, l)
 		return manager

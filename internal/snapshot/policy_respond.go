@@ -33,14 +33,12 @@ func applyRespond(b *builder, route *ruleRoute) {
 	}
 }
 
-// allowLargeBodies lifts Envoy's limit on the body of a direct response, in a table that needs that.
-func allowLargeBodies(table *routev3.RouteConfiguration) {
+// hasLargeBody reports whether a route's direct response is over Envoy's default limit.
+func hasLargeBody(route *routev3.Route) bool {
 	const envoysLimit = 4096
-	for _, host := range table.GetVirtualHosts() {
-		for _, route := range host.GetRoutes() {
-			if len(route.GetDirectResponse().GetBody().GetInlineBytes()) > envoysLimit {
-				table.MaxDirectResponseBodySizeBytes = wrapperspb.UInt32(spec.MaxPageSize)
-			}
-		}
-	}
+	return len(route.GetDirectResponse().GetBody().GetInlineBytes()) > envoysLimit
+}
+
+func allowLargeBodies(table *routev3.RouteConfiguration) {
+	table.MaxDirectResponseBodySizeBytes = wrapperspb.UInt32(spec.MaxPageSize)
 }

@@ -36,6 +36,7 @@ func (b *builder) probedOn(l spec.Listener, services []string) map[spec.RuleID]p
 		return nil
 	}
 
+	takers := b.config.RulesThatTakeProbes(l)
 	probed := map[spec.RuleID]probeUse{}
 	mark := func(rule *spec.Rule, use probeUse) {
 		if rule != nil {
@@ -45,7 +46,7 @@ func (b *builder) probedOn(l spec.Listener, services []string) map[spec.RuleID]p
 	for _, name := range services {
 		if hasVerify(name) {
 			mark(b.config.ProbeRule(name, l), ownProbes)
-			mark(b.config.TakerOfProbe(b.ruleTable(l), name, l), othersProbes)
+			mark(takers[name], othersProbes)
 		} else if b.config.Services[name].Envoy.Route["match"] != nil {
 			mark(b.config.ProbeRule(name, l), othersProbes)
 		}

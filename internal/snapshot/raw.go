@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
@@ -19,6 +20,40 @@ import (
 
 // Check is a [spec.Check] for the raw Envoy fields of a config.
 func Check(config *spec.Config) spec.Problems {
+	if problems := checkRawFields(config); len(problems) > 0 || len(config.Validate()) > 0 {
+		return problems
+	}
+
+	// Envoy's rules are about whole resources, and only a valid config has those.
+	state, _ := spec.State{}.Apply(config) // Nothing is live yet, so it cannot fail.
+	_, err := Build(Input{State: state}, Resume(nil))
+	if problems, ok := errors.AsType[spec.Problems](err); ok {
+		return problems
+	}
+	return CheckEffects(config)
+}
+
+// CheckWithoutBuilding is [Check] for a caller that builds the config itself, and so learns of the faults that only a build shows.
+func CheckWithoutBuilding(config *spec.Config) spec.Problems {
+	if !hasRawFields(config) {
+		return nil
+	}
+	if problems := checkRawFields(config); len(problems) > 0 || len(config.Validate()) > 0 {
+		return problems
+	}
+	return CheckEffects(config)
+}
+
+func hasRawFields(config *spec.Config) bool {
+	for _, s := range config.Services {
+		if len(s.Envoy.Cluster)+len(s.Envoy.Route)+len(s.Envoy.VirtualHost) > 0 {
+			return true
+		}
+	}
+	return slices.ContainsFunc(config.Listeners, func(l spec.Listener) bool { return len(l.Envoy.Listener)+len(l.Envoy.HTTP) > 0 })
+}
+
+func checkRawFields(config *spec.Config) spec.Problems {
 	var problems spec.Problems
 	try := func(m message, raw spec.Raw, field string) { overlay(m.ProtoReflect(), raw, field, &problems) }
 
@@ -31,17 +66,7 @@ func Check(config *spec.Config) spec.Problems {
 		try(&routev3.Route{}, s.Envoy.Route, "services."+name+".envoy.route")
 		try(&routev3.VirtualHost{}, s.Envoy.VirtualHost, "services."+name+".envoy.virtual_host")
 	}
-	if len(problems) > 0 || len(config.Validate()) > 0 {
-		return problems
-	}
-
-	// Envoy's rules are about whole resources, and only a valid config has those.
-	state, _ := spec.State{}.Apply(config) // Nothing is live yet, so it cannot fail.
-	_, err := Build(Input{State: state}, Resume(nil))
-	if problems, ok := errors.AsType[spec.Problems](err); ok {
-		return problems
-	}
-	return CheckEffects(config)
+	return problems
 }
 
 // mergeRaw lays raw fields over a generated message, and validates the result.

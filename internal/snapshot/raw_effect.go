@@ -190,7 +190,7 @@ func (c *effectCheck) whyNoFilterReads(service spec.Service, configured []string
 // filterNames returns every name under which a listener may have an HTTP filter, also one that is nested in another.
 func filterNames(config *spec.Config, l spec.Listener) []string {
 	names := namesIn(l.Envoy.HTTP)
-	b := &builder{config: config, rules: map[string]spec.RuleTable{}}
+	b := &builder{config: config}
 	for _, filter := range b.connectionManager(l, "").GetHttpFilters() {
 		names = append(names, filter.GetName())
 	}

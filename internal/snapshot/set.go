@@ -40,7 +40,8 @@ type Set struct {
 	Ownership Ownership
 
 	config *spec.Config
-	memo   map[[2]string]Resource // What depends on the config alone, by type and name.
+	parts  *parts // Nil if the set was not built in this process.
+	pools  map[string]*spec.Pool
 }
 
 // Resolve returns the name of the view that is served under a name, which is a group's or its clients'.
@@ -121,7 +122,8 @@ type Resource struct {
 	// A returning proxy keeps what it has instead.
 	Provisional bool `json:"provisional,omitempty"`
 
-	pool *spec.Pool
+	pool    *spec.Pool
+	service string // See [builder.memoized].
 }
 
 // Discovered reports whether these are endpoints that can change without a release.

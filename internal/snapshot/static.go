@@ -52,7 +52,7 @@ func (s *Set) listener(name string) spec.Listener {
 
 // HasFilterPolicies reports whether a group has a policy that works only if the listener is ready for it.
 func HasFilterPolicies(config *spec.Config, group string) bool {
-	b := &builder{config: config, rules: map[string]spec.RuleTable{}}
+	b := &builder{config: config}
 	return slices.ContainsFunc(config.ListenersOf(group), func(l spec.Listener) bool {
 		return slices.ContainsFunc(b.policiesInUse(l), func(p policy) bool { return p.filters != nil || p.mappers != nil })
 	})
@@ -67,7 +67,7 @@ func (b *builder) policiesInUse(l spec.Listener) []policy {
 // NeedsOf returns what a static listener needs, to take the place of a listener of the set.
 func (s *Set) NeedsOf(name string) ListenerNeeds {
 	l := s.listener(name)
-	b := &builder{config: s.config, rules: map[string]spec.RuleTable{}}
+	b := &builder{config: s.config}
 	needs := ListenerNeeds{TLS: len(l.TLS) > 0, OnlyTLS13: l.TLSMinVersion == spec.TLS13}
 
 	listener := &listenerv3.Listener{}

@@ -19,6 +19,8 @@ type Config struct {
 	Proxies        Proxies            `json:"proxies,omitzero" doc:"How to reach the proxies for evidence, and how many must answer."`
 	Services       map[string]Service `json:"services" doc:"What can be switched, by name."`
 	DefaultService string             `json:"default_service,omitempty" doc:"The service that a call means when it names none."`
+
+	derived *derived // See [Config.Seal].
 }
 
 // Listener is a port on the proxies.

@@ -19,6 +19,7 @@ import (
 type decoder struct {
 	nodes    map[string]*yaml.Node // Where each field stands.
 	failed   map[string]bool       // Fields that have a fault already.
+	structs  map[reflect.Type]structKeys
 	problems Problems
 	values   int  // How many nodes were read.
 	textSize int  // How many bytes those nodes hold.
@@ -119,15 +120,7 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, field string, dept
 }
 
 func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, field string, depth int) {
-	var keys []string
-	var places [][]int
-	for _, f := range reflect.VisibleFields(into.Type()) {
-		if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); key != "" && key != "-" {
-			keys = append(keys, key)
-			places = append(places, f.Index)
-		}
-	}
-
+	keys, places := d.keysOf(into.Type())
 	for _, e := range d.entries(node, field, depth, strings.ToLower) {
 		if i := slices.Index(keys, e.name); i >= 0 {
 			d.decode(e.value, into.FieldByIndex(places[i]), child(field, e.name), depth+1)
@@ -139,6 +132,26 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, field string
 			d.failf(e.key, child(field, e.name), "unknown key; %s", Suggest(e.name, keys))
 		}
 	}
+}
+
+// structKeys are the keys of a struct, and where each has its field.
+type structKeys struct {
+	keys   []string
+	places [][]int
+}
+
+func (d *decoder) keysOf(t reflect.Type) (keys []string, places [][]int) {
+	found, known := d.structs[t]
+	if !known {
+		for _, f := range reflect.VisibleFields(t) {
+			if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); key != "" && key != "-" {
+				found.keys = append(found.keys, key)
+				found.places = append(found.places, f.Index)
+			}
+		}
+		d.structs[t] = found
+	}
+	return found.keys, found.places
 }
 
 // refuseBlankAccessRule keeps a list whose last entry was deleted from opening a route to everyone.

@@ -53,6 +53,7 @@ func (p parts) config() (*Config, error) {
 		config.Listeners = append(config.Listeners, p.listeners[name])
 	}
 	config.Services = p.services
+	config.Seal()
 	return config, nil
 }
 

@@ -56,7 +56,9 @@ func changesOf(t *testing.T, value reflect.Value, path string) []change {
 	switch kind := value.Kind(); {
 	case kind == reflect.Struct:
 		for i := range value.NumField() {
-			changes = append(changes, changesOf(t, value.Field(i), path+"."+value.Type().Field(i).Name)...)
+			if field := value.Type().Field(i); field.IsExported() {
+				changes = append(changes, changesOf(t, value.Field(i), path+"."+field.Name)...)
+			}
 		}
 	case kind == reflect.Pointer && value.IsNil():
 		return inside(reflect.Zero(value.Type().Elem()), path, func(part reflect.Value) { value.Set(part.Addr()) })
@@ -104,7 +106,7 @@ func TestDiffAndUndoCoverEveryFieldOfAConfig(t *testing.T) {
 
 	for _, field := range changesOf(t, reflect.ValueOf(spectest.Parse(t, everything)).Elem(), "Config") {
 		t.Run(field.path, func(t *testing.T) {
-			config := spectest.Parse(t, everything)
+			config := new(*spectest.Parse(t, everything)) // A copy is not sealed, and may change.
 			for _, c := range changesOf(t, reflect.ValueOf(config).Elem(), "Config") {
 				if c.path == field.path {
 					c.make()
@@ -119,7 +121,7 @@ func TestDiffAndUndoCoverEveryFieldOfAConfig(t *testing.T) {
 			undone, kept, err := changed.Undo(delta, 2)
 			require.NoError(t, err)
 			require.Empty(t, kept)
-			require.Equal(t, original, undone)
+			require.EqualExportedValues(t, original, undone)
 
 			// An undo that only dropped the field would pass so far, if the original does not set it.
 			restored, back := apply(t, changed, original.Config)
@@ -129,7 +131,7 @@ func TestDiffAndUndoCoverEveryFieldOfAConfig(t *testing.T) {
 				return
 			}
 			require.NoError(t, err)
-			require.Equal(t, changed, undone)
+			require.EqualExportedValues(t, changed, undone)
 		})
 	}
 }

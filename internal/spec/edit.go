@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"reflect"
 )
 
 // Edit is one item before and after an apply. Nil means that the item did not exist.
@@ -20,7 +21,7 @@ func editsBetween[T any](before, after map[string]T) map[string]Edit[T] {
 	edits := map[string]Edit[T]{}
 	for name := range all {
 		edit := Edit[T]{Before: find(before, name), After: find(after, name)}
-		if !same(edit.Before, edit.After) {
+		if !reflect.DeepEqual(edit.Before, edit.After) && !same(edit.Before, edit.After) { // The first test is the faster one.
 			edits[name] = edit
 		}
 	}

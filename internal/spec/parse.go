@@ -44,7 +44,7 @@ func ParseWithWarnings(file string, data []byte, checks ...Check) (config *Confi
 	}
 
 	config = &Config{}
-	d := decoder{nodes: map[string]*yaml.Node{"": root}, failed: map[string]bool{}}
+	d := decoder{nodes: map[string]*yaml.Node{"": root}, failed: map[string]bool{}, structs: map[reflect.Type]structKeys{}}
 	d.decode(root, reflect.ValueOf(config).Elem(), "", 0)
 	if d.stopped {
 		return nil, nil, inFileOrder(file, d.problems)
@@ -56,6 +56,7 @@ func ParseWithWarnings(file string, data []byte, checks ...Check) (config *Confi
 	}
 	config.fillEditionDefaults()
 	config.fillForwardedListeners()
+	config.Seal()
 
 	faults, warnings := config.examine(checks)
 	d.addWithPositions(faults)

@@ -61,6 +61,10 @@ func (s Service) ownMatches() []Match {
 
 // Rules returns the rules of a service, the one that wins first.
 func (c *Config) Rules(name string) []*Rule {
+	return slices.Clone(c.known().rules.get(name, func() []*Rule { return c.makeRules(name) }))
+}
+
+func (c *Config) makeRules(name string) []*Rule {
 	service := c.Services[name]
 	var rules []*Rule
 	add := func(index int, route Route, own *Policies) {

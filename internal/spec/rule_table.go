@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -18,19 +19,26 @@ type HostRules struct {
 }
 
 // RuleTable returns the rules of a listener as Envoy gets them: those that the config writes, and each [Refusal] that they need.
+// Callers share the result, and must not change it.
 func (c *Config) RuleTable(l Listener) RuleTable {
-	table := c.writtenRules(l)
-	for _, host := range table {
-		if all := withRefusals(host.Rules); len(all) > len(host.Rules) {
-			host.Rules = all
-			host.index()
+	return c.knownOn(l).tables.get(l.Name, func() RuleTable {
+		table := maps.Clone(c.writtenRules(l))
+		for name, host := range table {
+			if all := withRefusals(host.Rules); len(all) > len(host.Rules) {
+				table[name] = &HostRules{Rules: all}
+				table[name].index()
+			}
 		}
-	}
-	return table
+		return table
+	})
 }
 
 // writtenRules returns the rules of the services that a listener serves.
 func (c *Config) writtenRules(l Listener) RuleTable {
+	return c.knownOn(l).written.get(l.Name, func() RuleTable { return c.makeWrittenRules(l) })
+}
+
+func (c *Config) makeWrittenRules(l Listener) RuleTable {
 	table := RuleTable{}
 	add := func(host string, rules ...*Rule) {
 		if table[host] == nil {

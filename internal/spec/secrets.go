@@ -32,8 +32,10 @@ type Secret struct {
 	Hosts []string // The names that the certificate must cover.
 }
 
-// Secrets returns every use of files.
-func (c *Config) Secrets() []Secret {
+// Secrets returns every use of files. Callers share the result, and must not change it.
+func (c *Config) Secrets() []Secret { return c.known().secrets.get("", c.findSecrets) }
+
+func (c *Config) findSecrets() []Secret {
 	var secrets []Secret
 	for i, l := range c.Listeners {
 		field := item("listeners", i) + ".tls"

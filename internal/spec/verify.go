@@ -96,23 +96,33 @@ func (c *Config) hasRawMatch(service string) bool {
 // TakersOfProbes returns, for each service that a listener serves, the service whose rule takes its probe.
 // When all is well, that is the service itself. It is "" if no rule takes the probe.
 func (c *Config) TakersOfProbes(l Listener) map[string]string {
-	table := c.RuleTable(l)
 	takers := map[string]string{}
-	for name, service := range c.Services {
-		if !service.On(l) {
-			continue
-		}
+	for name, rule := range c.RulesThatTakeProbes(l) {
 		takers[name] = ""
-		if rule := c.TakerOfProbe(table, name, l); rule != nil {
+		if rule != nil {
 			takers[name] = rule.Service
 		}
 	}
 	return takers
 }
 
-// TakerOfProbe returns the rule in a listener's table that takes a service's probe, or nil.
-// Where the probes of some proxies reach the service and others do not, it returns the rule that those others meet.
-func (c *Config) TakerOfProbe(table RuleTable, service string, l Listener) *Rule {
+// RulesThatTakeProbes returns, for each service that a listener serves, the rule that takes its probe, or nil.
+// Where the probes of some proxies reach the service and others do not, that is the rule which those others meet.
+// Callers share the result, and must not change it.
+func (c *Config) RulesThatTakeProbes(l Listener) map[string]*Rule {
+	return c.knownOn(l).takers.get(l.Name, func() map[string]*Rule {
+		table := c.RuleTable(l)
+		takers := map[string]*Rule{}
+		for name, service := range c.Services {
+			if service.On(l) {
+				takers[name] = c.findTaker(table, name, l)
+			}
+		}
+		return takers
+	})
+}
+
+func (c *Config) findTaker(table RuleTable, service string, l Listener) *Rule {
 	request := c.Services[service].ProbeRequest(l)
 	hosts := []string{request.Host}
 	if request.Host == "*" {

@@ -157,7 +157,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 3164be8a49684244
+                  value: b9b636d1a9855e3e
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -167,4 +167,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 3164be8a49684244
+          digest: b9b636d1a9855e3e

@@ -395,7 +395,7 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 746057ab5b3bdb08
+                  value: 23a89bca40baabbd
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -404,4 +404,4 @@ rds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 746057ab5b3bdb08
+          digest: 23a89bca40baabbd

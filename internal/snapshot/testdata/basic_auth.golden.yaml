@@ -141,7 +141,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 8b5b66622e42ec28
+                  value: c0e201c9b6f855e6
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -151,4 +151,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 8b5b66622e42ec28
+          digest: c0e201c9b6f855e6

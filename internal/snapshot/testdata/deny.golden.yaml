@@ -155,7 +155,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 1734c62e8cf8a272
+                  value: 84b3ff72b9bd3277
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -165,4 +165,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 1734c62e8cf8a272
+          digest: 84b3ff72b9bd3277

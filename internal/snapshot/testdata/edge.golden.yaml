@@ -852,7 +852,7 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 50278a64f1360d7f
+                  value: d53350d8f767022e
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -861,7 +861,7 @@ rds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 50278a64f1360d7f
+          digest: d53350d8f767022e
   - name: https_routes
     virtual_hosts:
       - name: '*'
@@ -912,7 +912,7 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 6ee5d9014c0b6c35
+                  value: e7896571f23d1f1f
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -921,4 +921,4 @@ rds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 6ee5d9014c0b6c35
+          digest: e7896571f23d1f1f

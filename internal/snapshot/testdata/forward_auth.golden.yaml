@@ -318,7 +318,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 0ef0fe6e05cb0baa
+                  value: e2e44fcc910024b2
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
         typed_per_filter_config:
           controlplane.forward_auth:
@@ -337,4 +337,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 0ef0fe6e05cb0baa
+          digest: e2e44fcc910024b2

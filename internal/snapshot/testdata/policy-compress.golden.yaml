@@ -217,7 +217,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 529c2dcc1538954e
+                  value: f34e464108923874
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -226,4 +226,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 529c2dcc1538954e
+          digest: f34e464108923874

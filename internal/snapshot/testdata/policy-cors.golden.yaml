@@ -137,7 +137,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 6a237207fb19622e
+                  value: 90c1996ea9ee119d
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -146,4 +146,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 6a237207fb19622e
+          digest: 90c1996ea9ee119d

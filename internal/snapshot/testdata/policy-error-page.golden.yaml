@@ -104,7 +104,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: f6e87c71c3732e39
+                  value: f273ef4268518088
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -113,4 +113,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: f6e87c71c3732e39
+          digest: f273ef4268518088

@@ -130,7 +130,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 1836371f15bb7c1b
+                  value: 636b8f9185f82db6
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -139,4 +139,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 1836371f15bb7c1b
+          digest: 636b8f9185f82db6

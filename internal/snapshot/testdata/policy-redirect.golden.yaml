@@ -81,7 +81,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 2ae07ec186e9b7f9
+                  value: 2ba2cc721af40105
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -90,4 +90,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 2ae07ec186e9b7f9
+          digest: 2ba2cc721af40105

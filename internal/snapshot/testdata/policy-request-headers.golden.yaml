@@ -83,7 +83,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 44f0dfc424465908
+                  value: c758a5fde8e183a7
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -92,4 +92,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 44f0dfc424465908
+          digest: c758a5fde8e183a7

@@ -78,7 +78,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 2c76fe0057187f58
+                  value: 2f3e93e95b7de366
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -87,4 +87,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 2c76fe0057187f58
+          digest: 2f3e93e95b7de366

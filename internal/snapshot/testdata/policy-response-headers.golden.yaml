@@ -83,7 +83,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: ea154458b8a0deb2
+                  value: af8ce324aff88f74
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -92,4 +92,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: ea154458b8a0deb2
+          digest: af8ce324aff88f74

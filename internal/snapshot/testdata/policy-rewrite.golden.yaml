@@ -78,7 +78,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 1b399ba1bd95daf7
+                  value: 9eca2d311d8952ab
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -87,4 +87,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 1b399ba1bd95daf7
+          digest: 9eca2d311d8952ab

@@ -96,7 +96,7 @@ rds:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 4c9c8aa6a94f4def
+                  value: 051304166cdf4d72
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
         typed_per_filter_config:
           controlplane.rate_limit:
@@ -174,4 +174,4 @@ rds:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 4c9c8aa6a94f4def
+          digest: 051304166cdf4d72

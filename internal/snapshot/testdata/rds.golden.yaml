@@ -77,7 +77,7 @@
   metadata:
     filter_metadata:
       controlplane:
-        digest: 89d0ceb89ce8218a
+        digest: e882310375eae959
 - name: https_routes
   virtual_hosts:
     - name: '*'
@@ -169,7 +169,7 @@
               append_action: OVERWRITE_IF_EXISTS_OR_ADD
             - header:
                 key: x-controlplane-table
-                value: f4b1dcd4a2dd2c2a
+                value: 23222921ee04c8ea
               append_action: OVERWRITE_IF_EXISTS_OR_ADD
   request_headers_to_remove:
     - x-controlplane-shadow
@@ -178,4 +178,4 @@
   metadata:
     filter_metadata:
       controlplane:
-        digest: f4b1dcd4a2dd2c2a
+        digest: 23222921ee04c8ea

@@ -47,7 +47,7 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 463eca9ce3e34b3f
+                  value: c87a53e5cdb71025
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -56,4 +56,4 @@ rds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 463eca9ce3e34b3f
+          digest: c87a53e5cdb71025

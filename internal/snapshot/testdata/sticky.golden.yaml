@@ -100,7 +100,7 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: 42fbda2f2acf42f6
+                  value: f33dde40fbdba5e8
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -109,4 +109,4 @@ rds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: 42fbda2f2acf42f6
+          digest: f33dde40fbdba5e8

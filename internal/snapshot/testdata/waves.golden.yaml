@@ -42,7 +42,7 @@ rds of *:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: de73052032ba59fe
+                  value: d874ed0ba34e623b
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -51,7 +51,7 @@ rds of *:
     metadata:
       filter_metadata:
         controlplane:
-          digest: de73052032ba59fe
+          digest: d874ed0ba34e623b
 rds of first:
   - name: main_routes
     virtual_hosts:
@@ -96,7 +96,7 @@ rds of first:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: a504efe365c0bcf4
+                  value: 70b30f615356eddd
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -105,7 +105,7 @@ rds of first:
     metadata:
       filter_metadata:
         controlplane:
-          digest: a504efe365c0bcf4
+          digest: 70b30f615356eddd
 rds of second:
   - name: main_routes
     virtual_hosts:
@@ -155,7 +155,7 @@ rds of second:
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
               - header:
                   key: x-controlplane-table
-                  value: dc8fc6b76ac63114
+                  value: e99fc48118c20076
                 append_action: OVERWRITE_IF_EXISTS_OR_ADD
     request_headers_to_remove:
       - x-controlplane-shadow
@@ -164,4 +164,4 @@ rds of second:
     metadata:
       filter_metadata:
         controlplane:
-          digest: dc8fc6b76ac63114
+          digest: e99fc48118c20076
