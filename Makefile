@@ -33,7 +33,7 @@ test:
 
 # The sources, the dashboard, the packages and the manual against the real thing, in a network namespace. Needs Linux.
 test-integrations:
-	for tool in chromium consul dnsmasq etcd grpcio-python ip kube-apiserver nfpm promtool rnacos; do scripts/tool $$tool || exit; done
+	for tool in chromium consul dnsmasq etcd grpcio-python ip kube-apiserver nfpm pebble prometheus promtool rnacos; do scripts/tool $$tool || exit; done
 	go mod download
 	$(WITH_ENVOY) go test -race -count=1 -parallel 2 -timeout 20m -tags integrations -exec $(CURDIR)/scripts/isolated -run Integration ./test/e2e $(TEST_FLAGS)
 

@@ -155,7 +155,7 @@ services:
 
 			undone, _, err := after.Undo(delta, 2)
 			require.NoError(t, err)
-			assert.Equal(t, before, undone)
+			assert.EqualExportedValues(t, before, undone)
 		})
 	}
 }
@@ -177,7 +177,7 @@ func TestADeltaOfTheReleasedVersionIsUndone(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, kept)
 	want := strings.Replace(clean, "services:", "  - {name: old, address: ':81'}\nservices:", 1) + "proxies: {min: 2}\ndefault_service: book\n"
-	assert.Equal(t, spectest.Parse(t, want), undone.Config)
+	assert.EqualExportedValues(t, spectest.Parse(t, want), undone.Config)
 
 	assert.True(t, loadDelta(t, `{"settings": {"settings": {"after": {"proxies": {"min": 1, "lost_after": "5m0s"}}}}}`).First())
 }
@@ -191,6 +191,6 @@ func TestAnUndoLeavesSettingsThatHaveChangedSince(t *testing.T) {
 		undone, kept, err := third.Undo(delta, 2)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"the settings"}, kept)
-		assert.Equal(t, third, undone)
+		assert.EqualExportedValues(t, third, undone)
 	}
 }

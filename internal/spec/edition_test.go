@@ -33,11 +33,11 @@ func TestAnEditionIsOnlyDefaults(t *testing.T) {
 
 		exported, err := spec.YAML(config)
 		require.NoError(t, err)
-		assert.Equal(t, config, spectest.Parse(t, string(exported)))
+		assert.EqualExportedValues(t, config, spectest.Parse(t, string(exported)))
 
 		withoutEdition := spectest.Parse(t, strings.Replace(string(exported), edition2, "", 1))
 		withoutEdition.Edition = config.Edition
-		assert.Equal(t, config, withoutEdition, "an export spells out every default of its edition")
+		assert.EqualExportedValues(t, config, withoutEdition, "an export spells out every default of its edition")
 	}
 }
 

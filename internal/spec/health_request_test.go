@@ -42,7 +42,7 @@ func TestInEdition2ACheckHasWhatAUsersRequestHas(t *testing.T) {
 
 		exported, err := spec.YAML(config)
 		require.NoError(t, err)
-		assert.Equal(t, config, spectest.Parse(t, string(exported)))
+		assert.EqualExportedValues(t, config, spectest.Parse(t, string(exported)))
 	}
 
 	released := spectest.Parse(t, withHealth(tlsListener, "health: {}, hosts: [a.test]")).Services["book"].Health

@@ -41,7 +41,7 @@ func TestAForwardingListenerGetsTheServicesOfItsTarget(t *testing.T) {
 
 		exported, err := spec.YAML(config)
 		require.NoError(t, err)
-		assert.Equal(t, config, spectest.Parse(t, string(exported)))
+		assert.EqualExportedValues(t, config, spectest.Parse(t, string(exported)))
 	}
 }
 

@@ -85,7 +85,7 @@ func TestAnUndoRestoresTheOrderOfListeners(t *testing.T) {
 
 			require.NoError(t, err)
 			assert.Equal(t, c.kept, kept)
-			assert.Equal(t, withListeners(t, c.want), undone.Config)
+			assert.EqualExportedValues(t, withListeners(t, c.want), undone.Config)
 		})
 	}
 }
@@ -114,7 +114,7 @@ func TestAnUndoOverAnEarlierApplyRestoresTheOrderBeforeBoth(t *testing.T) {
 
 			require.NoError(t, err)
 			assert.Empty(t, kept)
-			assert.Equal(t, withListeners(t, c.want), undone.Config)
+			assert.EqualExportedValues(t, withListeners(t, c.want), undone.Config)
 		})
 	}
 }

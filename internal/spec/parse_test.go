@@ -43,7 +43,7 @@ func TestAFileAsPeopleSaveItMeansTheSame(t *testing.T) {
 		"JSON": `{"listeners": [{"name": "main", "address": "0.0.0.0:80"}],` + "\n\t" +
 			`"services": {"book": {"initial": "blue", "hosts": ["book.test"], "backends": {"blue": {"static": ["10.0.0.1:80"]}, "green": {"static": ["10.0.0.2:80"]}}}}}`,
 	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, spectest.Parse(t, clean), spectest.Parse(t, text)) })
+		t.Run(name, func(t *testing.T) { assert.EqualExportedValues(t, spectest.Parse(t, clean), spectest.Parse(t, text)) })
 	}
 }
 
@@ -101,7 +101,7 @@ func TestAnExportMeansWhatWasApplied(t *testing.T) {
 		config := spectest.Config(t)
 		text, err := spec.YAML(config)
 		require.NoError(t, err)
-		require.Equal(t, config, spectest.Parse(t, string(text)))
+		require.EqualExportedValues(t, config, spectest.Parse(t, string(text)))
 	})
 }
 

@@ -127,7 +127,7 @@ func TestABodyKeepsItsSpacesThroughAnExport(t *testing.T) {
 
 		exported, err := spec.YAML(config)
 		require.NoError(t, err)
-		assert.Equal(t, config, spectest.Parse(t, string(exported)))
+		assert.EqualExportedValues(t, config, spectest.Parse(t, string(exported)))
 	}
 }
 

@@ -59,7 +59,7 @@ func TestARouteInheritsEachKeyThatItDoesNotSet(t *testing.T) {
 	require.NoError(t, err)
 	again, err := spec.Parse("", exported)
 	require.NoError(t, err)
-	assert.Equal(t, config, again, "an export keeps what is switched off")
+	assert.EqualExportedValues(t, config, again, "an export keeps what is switched off")
 }
 
 func TestBadRoutesAreReportedAllAtOnce_WithPositions(t *testing.T) {

@@ -36,7 +36,7 @@ func TestAnApplyMovesNoTrafficAndCanBeUndone(t *testing.T) {
 		undone, kept, err := after.Undo(delta, 9)
 		require.NoError(t, err)
 		require.Empty(t, kept)
-		require.Equal(t, before, undone)
+		require.EqualExportedValues(t, before, undone)
 	})
 }
 
@@ -63,5 +63,5 @@ func TestAnUndoLeavesWhatHasChangedSince(t *testing.T) {
 	undone, kept, err := state.Undo(delta, 2)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"service book"}, kept)
-	assert.Equal(t, spectest.Parse(t, clean+"    retries: 2\n"), undone.Config)
+	assert.EqualExportedValues(t, spectest.Parse(t, clean+"    retries: 2\n"), undone.Config)
 }

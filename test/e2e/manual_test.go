@@ -17,7 +17,10 @@ import (
 )
 
 // notRun are the pages whose commands need more than a test can set up.
-var notRun = map[string]string{"install": "they need systemd, Docker or a whole cluster; the packages and the manifests have tests of their own"}
+var notRun = map[string]string{
+	"install":  "they need systemd, Docker or a whole cluster; the packages and the manifests have tests of their own",
+	"pipeline": "they need two services and Prometheus, and pipeline_test.go runs them",
+}
 
 var fenced = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 
@@ -45,8 +48,9 @@ func TestIntegrationTheManualsExamplesWork(t *testing.T) {
 					s.write("shown.yaml", text)
 					s.run(0, "validate --skip-certs -f shown.yaml")
 				case language == "sh":
-					script += fmt.Sprintf("before '%s'\n%s", strings.ReplaceAll(strings.SplitN(text, "\n", 2)[0], "'", ""), text)
+					script += before(text) + text
 				case language == "console":
+					script += before(text)
 					for line := range strings.Lines(text) {
 						if command, is := strings.CutPrefix(line, "$ "); is {
 							script += command
@@ -64,12 +68,18 @@ func TestIntegrationTheManualsExamplesWork(t *testing.T) {
 			s.write("ca.crt", ca.CertPEM)
 			s.install("server", ca.Issue(t, "cp.internal"))
 			env := []string{"PAGE=" + name, "BINARY=" + binary, "ENVOY_BIN=" + envoyBinary, "ETCD=" + s.find("etcd"), "IP=" + s.find("ip")}
-			env = append(env, "EXAMPLES="+examples)
+			env = append(env, "EXAMPLES="+examples, "PEBBLE="+s.find("pebble"))
 			shell := spawn(t, command(s.dir, env, "unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--map-root-user", "bash", "-ec", string(reader)+script))
 			require.Zero(t, shell.wait(t))
 			assert.Regexp(t, shown, shell.output())
 		})
 	}
+}
+
+// before lets the reader act ahead of a block, which it knows by its first line.
+func before(block string) string {
+	first, _, _ := strings.Cut(block, "\n")
+	return fmt.Sprintf("before '%s'\n", strings.ReplaceAll(first, "'", ""))
 }
 
 func checkLink(t *testing.T, from, path, anchor string) {

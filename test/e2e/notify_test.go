@@ -46,15 +46,22 @@ func (r *receiver) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
 	}
 }
 
-// await waits for as many messages as there are titles, and requires that those are all that have come.
-func (r *receiver) await(titles ...string) (messages []api.Notification) {
+// received waits for a number of messages, and returns all that have come.
+func (r *receiver) received(count int) (messages []api.Notification) {
 	r.t.Helper()
 	eventually(r.t, "the receiver has its messages", func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		messages = slices.Clone(r.messages)
-		return len(messages) >= len(titles)
+		return len(messages) >= count
 	})
+	return messages
+}
+
+// await waits for as many messages as there are titles, and requires that those are all that have come.
+func (r *receiver) await(titles ...string) []api.Notification {
+	r.t.Helper()
+	messages := r.received(len(titles))
 
 	var got []string
 	for _, message := range messages {

@@ -2,7 +2,7 @@
 
 "$IP" link set lo up
 for address in 10.0.0.5 10.0.0.11; do "$IP" address add $address/32 dev lo; done
-echo "127.0.0.1 localhost cp.internal cp-1 cp-2 cp-3 etcd-1 etcd-2 etcd-3" > hosts
+echo "127.0.0.1 localhost cp.internal cp-1 cp-2 cp-3 etcd-1 etcd-2 etcd-3 shop.example.com" > hosts
 mount --bind hosts /etc/hosts
 for folder in /var/lib /srv; do mount -t tmpfs none $folder; done
 echo silent > .curlrc
@@ -64,6 +64,19 @@ more_services() {
   controlplane apply
 }
 
+# The README's config, with Pebble in the place of Let's Encrypt.
+site_with_pebble() {
+  echo '{"pebble": {"listenAddress": ":14000", "managementListenAddress": ":15000", "httpPort": 80,
+    "certificate": "server.crt", "privateKey": "server.key", "retryAfter": {"authz": 1, "order": 1}}}' > pebble.json
+  PEBBLE_VA_NOSLEEP=1 "$PEBBLE" -config pebble.json > pebble.log 2>&1 &
+  until curl -f https://cp.internal:15000/roots/0 > pebble-root.crt; do sleep 0.1; done
+  export CURL_CA_BUNDLE=$PWD/pebble-root.crt
+  sed 's|agree_tos: true|&, directory: "https://cp.internal:14000/dir", ca: ca.crt|' shown.yaml > controlplane.yaml
+  mount -t tmpfs none /dev/shm
+}
+
+listening() { for port; do until curl -f "127.0.0.1:$port" > /dev/null; do sleep 0.1; done; done; }
+
 config 'static: ["127.0.0.1:8082"]'
 case $PAGE in
 releases) cp "$EXAMPLES/../blue-green.sh" . && installation ;;
@@ -103,7 +116,11 @@ listed() { until controlplane nodes 2> /dev/null | grep -q "^$1 .* yes  *yes"; d
 
 before() {
   case $PAGE:$1 in
-  README:openssl*) kill "$demo" && wait "$demo" && rm log && cp shown.yaml controlplane.yaml && backends ;;
+  README:*serve*) kill "$demo" && wait "$demo" && rm log && site_with_pebble ;;
+  README:*switch*)
+    listening 8081 9081 8082 && listed edge-1 && listed edge-2
+    until curl -f https://shop.example.com/ > /dev/null; do sleep 0.1; done
+    ;;
   releases:KEEP*) controlplane switch shop blue ;;
   releases:*web,api*) more_services && kill "$blue" ;;
   backups:*restore*) kill "$server" && wait "$server" && rm log ;;
