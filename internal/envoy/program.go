@@ -43,8 +43,11 @@ func CheckArgs(args []string) error {
 // commandLine returns Envoy's arguments. Without hot restart, several Envoys on one machine need no base ids.
 func commandLine(bootstrapFile string, args []string) []string {
 	own := []string{"--config-path", bootstrapFile}
-	if !slices.Contains(args, "--disable-hot-restart") { // Envoy refuses a flag that is given twice.
-		own = append(own, "--disable-hot-restart")
+	// Envoy would log a deprecated field of each large regex at every change of the routes, and users cannot act on that.
+	for _, flag := range []string{"--disable-hot-restart", "--skip-deprecated-logs"} {
+		if !slices.Contains(args, flag) { // Envoy refuses a flag that is given twice.
+			own = append(own, flag)
+		}
 	}
 	if !slices.ContainsFunc(args, setsLogLevel) { // At its default it logs each extension that it has.
 		own = append(own, "--log-level", "warn")

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -11,6 +12,8 @@ import (
 type Entry struct {
 	ProxyProtocol  bool // A PROXY header starts the connection.
 	ForwardedHTTPS bool // X-Forwarded-Proto says https.
+	// ServerName is the SNI to send, if the listener would close a connection for the probe's own host.
+	ServerName string
 }
 
 // ProbeOrigin returns where a proxy of the group serves the service, given
@@ -40,14 +43,30 @@ func (c *Config) ProbeEntry(service, group, traffic string) (string, Entry, bool
 	portIsMapped := origin.Port() != "" && !slices.ContainsFunc(c.Listeners, onPort)
 	if portIsMapped {
 		hasScheme := func(l Listener) bool { return l.scheme() == origin.Scheme }
-		return traffic, preferred(serving, hasScheme).entry(), true
+		listener := preferred(serving, hasScheme)
+		entry := listener.entry()
+		if _, err := netip.ParseAddr(origin.Hostname()); err == nil { // A name may be that of a balancer, which needs it as SNI.
+			entry.ServerName = listener.serverNameFor(c.Services[service], origin.Hostname())
+		}
+		return traffic, entry, true
 	}
 
 	listener := preferred(serving, onPort)
 	host := strings.TrimSuffix(origin.Host, ":"+origin.Port())
 	origin.Host = host + ":" + strconv.Itoa(int(listener.Port()))
 	origin.Scheme = listener.scheme()
-	return origin.String(), listener.entry(), true
+	entry := listener.entry()
+	entry.ServerName = listener.serverNameFor(c.Services[service], origin.Hostname())
+	return origin.String(), entry, true
+}
+
+// serverNameFor returns a name that the listener has a certificate for, or "" if the probe needs no other name than its own.
+// The probe of a service that takes every host names the proxy's address, while users name one of the certificates' hosts.
+func (l Listener) serverNameFor(service Service, proxyHost string) string {
+	if service.ProbeHost() != "*" || l.Accepts(proxyHost) {
+		return ""
+	}
+	return fillWildcard(l.TLS[0].Hosts[0])
 }
 
 // preferred returns the first listener that fits, or else the first that does not redirect, or else the first.

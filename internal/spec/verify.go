@@ -42,13 +42,15 @@ func (s Service) asksForTrial() bool {
 }
 
 // ProbeHost returns the host that the service's probes name. It returns "*" if they name the host of the proxy's traffic URL.
-// A wildcard is filled with a label that no other service is likely to claim.
 func (s Service) ProbeHost() string {
 	if s.Verify != nil && s.Verify.Host != "" {
 		return s.Verify.Host
 	}
-	return strings.Replace(s.Hosts[0], "*.", "controlplane-probe.", 1)
+	return fillWildcard(s.Hosts[0])
 }
+
+// fillWildcard puts a label that no other service is likely to claim in the place of a host's wildcard.
+func fillWildcard(host string) string { return strings.Replace(host, "*.", "controlplane-probe.", 1) }
 
 // ProbeMethod returns the method of the service's probes.
 func (s Service) ProbeMethod() string {

@@ -17,6 +17,9 @@ func actAsBalancer(entry spec.Entry, transport *http.Transport, request *http.Re
 	if entry.ProxyProtocol {
 		transport.DialContext = dialWithProxyHeader
 	}
+	if entry.ServerName != "" {
+		transport.TLSClientConfig.ServerName = entry.ServerName
+	}
 	if entry.ForwardedHTTPS {
 		request.Header.Set("X-Forwarded-Proto", "https")
 	}

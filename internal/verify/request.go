@@ -42,14 +42,10 @@ func newRequest(ctx context.Context, origin string, service spec.Service) (*http
 
 // requestHost returns the host that a request for a service names.
 func requestHost(service spec.Service, target *url.URL) string {
-	if service.Verify != nil && service.Verify.Host != "" {
-		return service.Verify.Host
+	if host := service.ProbeHost(); host != "*" {
+		return host
 	}
-	if service.Hosts[0] == "*" {
-		return target.Host
-	}
-	// A wildcard is filled with a label that no other service is likely to claim.
-	return strings.Replace(service.Hosts[0], "*.", "controlplane-probe.", 1)
+	return target.Host
 }
 
 func newTransport(name string, http2 bool) *http.Transport {
