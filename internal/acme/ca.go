@@ -16,6 +16,7 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
+	"example.com/controlplane/internal/bounded"
 	"example.com/controlplane/internal/certs"
 	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/spec"
@@ -48,7 +49,7 @@ func newAuthority(settings spec.ACME, roots []byte, db *history.History) *author
 	client := &acme.Client{
 		Directory:  settings.Directory,
 		UserAgent:  "controlplane",
-		HTTPClient: &http.Client{Transport: boundedReplies{transport}, Timeout: requestTimeout},
+		HTTPClient: &http.Client{Transport: bounded.Transport{Base: transport, Limit: maxReplySize}, Timeout: requestTimeout},
 	}
 	return &authority{Client: client, settings: settings, roots: roots, history: db}
 }
@@ -131,15 +132,4 @@ func describe(err error) string {
 	}
 	kind := strings.TrimPrefix(problem.Type, acme.ProblemTypeNamespace)
 	return fmt.Sprintf("the CA says: %s (%s)", strings.Join(details, "; "), kind)
-}
-
-// boundedReplies fails a reply that is larger than any a CA has reason to send.
-type boundedReplies struct{ http.RoundTripper }
-
-func (b boundedReplies) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.RoundTripper.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxReplySize)
-	}
-	return response, err
 }

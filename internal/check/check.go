@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/controlplane/internal/bounded"
 	"example.com/controlplane/internal/rollout"
 	"example.com/controlplane/internal/spec"
 )
@@ -22,7 +23,7 @@ const (
 )
 
 var client = &http.Client{
-	Transport:     boundedReplies{http.DefaultTransport},
+	Transport:     bounded.Transport{Base: http.DefaultTransport, Limit: maxReplySize},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
@@ -92,14 +93,4 @@ func shorten(text string) string {
 		text = text[:maxDetail] + "…"
 	}
 	return strings.ToValidUTF8(text, "")
-}
-
-type boundedReplies struct{ http.RoundTripper }
-
-func (b boundedReplies) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.RoundTripper.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxReplySize)
-	}
-	return response, err
 }

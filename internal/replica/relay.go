@@ -19,15 +19,21 @@ type relayRecorder struct {
 	reply   connectReply
 }
 
+// ask sends a report under a new stream number, and returns the channel for the leader's reply. Call done when the wait is over.
+func (f *follower) ask(question report) (reply <-chan connectReply, done func()) {
+	question.Stream = f.streams.Add(1)
+	replies := make(chan connectReply, 1)
+	f.awaitingReply.Store(question.Stream, replies)
+	f.reports.add(question)
+	return replies, func() { f.awaitingReply.Delete(question.Stream) }
+}
+
 // Connect waits for the leader's reply, which arrives after every set that was published before.
 // If the link is down, the proxy is still served, but no evidence is recorded.
 func (f *follower) Connect(proxy release.Proxy) (xds.Recorder, error) {
-	number := f.streams.Add(1)
-	replies := make(chan connectReply, 1)
-	f.awaitingReply.Store(number, replies)
-	defer f.awaitingReply.Delete(number)
+	replies, done := f.ask(report{Kind: kindConnected, Proxy: &proxy})
+	defer done()
 
-	f.reports.add(report{Kind: kindConnected, Stream: number, Proxy: &proxy})
 	select {
 	case <-f.ctx.Done():
 		return xds.NopRecorder, nil
@@ -41,12 +47,9 @@ func (f *follower) Connect(proxy release.Proxy) (xds.Recorder, error) {
 
 // Notify waits for the leader's reply. A leader of an earlier build gives none.
 func (f *follower) Notify(ctx context.Context, notice release.Notice) error {
-	number := f.streams.Add(1)
-	replies := make(chan connectReply, 1)
-	f.awaitingReply.Store(number, replies)
-	defer f.awaitingReply.Delete(number)
+	replies, done := f.ask(report{Kind: kindNotice, Notice: &notice})
+	defer done()
 
-	f.reports.add(report{Kind: kindNotice, Stream: number, Notice: &notice})
 	select {
 	case <-f.ctx.Done():
 		return errLink

@@ -28,18 +28,14 @@ func pageOf(response *http.Response) string {
 func (p Probe) ExpectPage(ctx context.Context, digest string) error {
 	ctx, cancel := context.WithTimeout(ctx, spec.ProbeTimeout+2*time.Second)
 	defer cancel()
-	request, err := newRequest(ctx, p.Origin, p.Service)
+	request, err := p.userRequest(ctx)
 	if err != nil {
 		return err
 	}
-	if request.Header.Get("User-Agent") == "" {
-		request.Header.Set("User-Agent", "controlplane-probe")
-	}
 	request.Header.Del("Accept-Encoding") // The transport then undoes any compression itself.
 
-	transport := newTransport(serverName(request), p.Service.Protocol == spec.GRPC)
+	transport := p.transportFor(request)
 	defer transport.CloseIdleConnections()
-	actAsBalancer(p.Entry, transport, request)
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return fmt.Errorf("got no reply: %w", err)

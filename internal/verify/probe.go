@@ -65,9 +65,8 @@ func (p Probe) Send(ctx context.Context) Reply {
 	}
 
 	call := request.Method + " " + request.URL.String()
-	transport := newTransport(serverName(request), p.Service.Protocol == spec.GRPC)
+	transport := p.transportFor(request)
 	defer transport.CloseIdleConnections()
-	actAsBalancer(p.Entry, transport, request)
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return Reply{Text: fmt.Sprintf("%s got no reply: %v", call, err)}
@@ -80,12 +79,9 @@ func (p Probe) Send(ctx context.Context) Reply {
 }
 
 func (p Probe) request(ctx context.Context) (*http.Request, error) {
-	request, err := newRequest(ctx, p.Origin, p.Service)
+	request, err := p.userRequest(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if request.Header.Get("User-Agent") == "" {
-		request.Header.Set("User-Agent", "controlplane-probe")
 	}
 	request.Header.Set(spec.ProbeHeader, p.Token)
 	request.Header.Set(spec.ClusterHeader, p.Cluster)
@@ -99,6 +95,25 @@ func (p Probe) request(ctx context.Context) (*http.Request, error) {
 		request.Header.Set(spec.TrialHeader, p.TrialOf)
 	}
 	return request, nil
+}
+
+// userRequest returns the service's verify request, without the headers that make it a probe.
+func (p Probe) userRequest(ctx context.Context) (*http.Request, error) {
+	request, err := newRequest(ctx, p.Origin, p.Service)
+	if err != nil {
+		return nil, err
+	}
+	if request.Header.Get("User-Agent") == "" {
+		request.Header.Set("User-Agent", "controlplane-probe")
+	}
+	return request, nil
+}
+
+// transportFor returns a new transport, and makes it and the request fit the listener that the probe enters by.
+func (p Probe) transportFor(request *http.Request) *http.Transport {
+	transport := newTransport(serverName(request), p.Service.Protocol == spec.GRPC)
+	actAsBalancer(p.Entry, transport, request)
+	return transport
 }
 
 func serverName(request *http.Request) string {
