@@ -30,7 +30,7 @@ func (r *releaser) liveBuildsChange(current *head.Head, services []string) *chan
 	changed := false
 	for _, service := range services {
 		for backend := range current.Config.Services[service].Backends {
-			if !fleet.ReadsBuilds(current, service) || !current.HasTraffic(service, backend) {
+			if !fleet.ReadsBuilds(current, service) || !current.HasUsers(service, backend) {
 				continue
 			}
 			// A backend that does not answer keeps the build that it had.
@@ -58,8 +58,8 @@ func (r *releaser) recordBuilds(current *head.Head, d *draft) {
 
 	for _, service := range d.MovedServices() {
 		for backend := range current.Config.Services[service].Backends {
-			hadUsers := current.HasTraffic(service, backend)
-			if current.Config.Services[service].RevisionHeader() == "" || (!hadUsers && !d.next.HasTraffic(service, backend)) {
+			hadUsers := current.HasUsers(service, backend)
+			if current.Config.Services[service].RevisionHeader() == "" || (!hadUsers && !d.next.HasUsers(service, backend)) {
 				continue
 			}
 

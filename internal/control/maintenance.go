@@ -225,7 +225,7 @@ func (d *draft) reopened(current *head.Head) []release.Move {
 			continue
 		}
 		for _, backend := range spec.Names(current.Config.Services[service].Backends) {
-			if current.HasTraffic(service, backend) {
+			if current.HasUsers(service, backend) {
 				moves = append(moves, release.Move{Service: service, To: backend})
 			}
 		}

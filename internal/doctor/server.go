@@ -58,7 +58,7 @@ func (c checkup) sources(_ context.Context, f *findings) {
 		for _, backend := range spec.Names(c.head.Config.Services[service].Backends) {
 			status := c.controller.Fleet.Gate.Status(c.head, service, backend)
 			switch {
-			case status.Ready == 0 && c.head.HasTraffic(service, backend) && c.head.State().InMaintenance(service):
+			case status.Ready == 0 && c.head.HasUsers(service, backend) && c.head.State().InMaintenance(service):
 				f.warn("Start its instances, or switch, before the maintenance ends. "+see,
 					"%s of %s is live behind the maintenance page, and has no ready instance%s", backend, service, fleet.Causes(status))
 			case status.Ready == 0 && c.head.HasTraffic(service, backend):

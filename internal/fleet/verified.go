@@ -11,6 +11,7 @@ import (
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/loop"
 	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/verify"
 )
 
@@ -104,6 +105,7 @@ type probeRun struct {
 
 	verdict verdict
 	text    string       // What was last seen.
+	proven  []string     // The backends that have passed, where several must.
 	own     verify.Tally // Of the probes that prove this proxy. The instances are judged for all proxies together.
 	misses  streak       // Of the probes that did not reach the backend.
 }
@@ -130,11 +132,8 @@ func (s *streak) lasted(outcome verify.Outcome, limit time.Duration) bool {
 func (r *probeRun) advance(ctx context.Context) verdict {
 	h := r.head()
 	traffic := h.Traffic[r.service]
-	weights := traffic.Reached(r.check.Proxy.Group)
-	side := traffic.Canary()
-	if _, isReached := weights[side]; !isReached {
-		side = weights.Live()
-	}
+	sides := r.sidesToProve(traffic)
+	side := sides[0]
 
 	probe, serves := newProbe(h, r.check.Proxy, r.service, side)
 	status := r.gate.Status(h, r.service, side)
@@ -161,8 +160,14 @@ func (r *probeRun) advance(ctx context.Context) verdict {
 
 	shared := r.sweepOf(probe.Cluster)
 	result := r.probe(ctx, h, side, probe, shared)
-	if len(weights) > 1 && result != undecided {
+	isSplit := len(traffic.Reached(r.check.Proxy.Group)) > 1
+	if isSplit && traffic.MovedIn == r.check.Generation && result != undecided {
 		result = r.probeLiveSide(ctx, h, probe, result)
+	}
+	if result == passed && len(sides) > 1 {
+		r.proven = append(r.proven, side)
+		r.own = verify.Tally{OneSuffices: true}
+		return undecided
 	}
 
 	movedAgain := r.head().Traffic[r.service].MovedSince(r.check.Generation)
@@ -174,6 +179,22 @@ func (r *probeRun) advance(ctx context.Context) verdict {
 		shared.forgive(ctx)
 	}
 	return result
+}
+
+// sidesToProve returns the backends that have yet to pass; at least one. A step of a rollout is about its canary.
+// Any other release during a rollout is about each backend that has users, and not about one that gets only copies.
+func (r *probeRun) sidesToProve(traffic spec.Traffic) []string {
+	group := r.check.Proxy.Group
+	if _, isReached := traffic.Reached(group)[traffic.Canary()]; isReached && traffic.MovedIn == r.check.Generation {
+		return []string{traffic.Canary()}
+	}
+
+	weights := traffic.In(group)
+	sides := slices.DeleteFunc(spec.Names(weights), func(side string) bool { return slices.Contains(r.proven, side) })
+	if len(sides) == 0 {
+		return []string{weights.Live()}
+	}
+	return sides
 }
 
 // probe sends the proxy's own probe. A proxy that reaches the backend then takes its turn at the instances.

@@ -155,7 +155,12 @@ func (h *Head) Clusters(service string, backends ...string) []string {
 	return clusters
 }
 
-// HasTraffic reports whether users reach a backend, in any proxy group.
+// HasUsers is [Head.HasTraffic], but copies do not count.
+func (h *Head) HasUsers(service, backend string) bool {
+	return h.HasTraffic(service, backend) && !h.Traffic[service].HasOnlyCopies(backend)
+}
+
+// HasTraffic reports whether users' requests, or copies of them, reach a backend in any proxy group.
 func (h *Head) HasTraffic(service, backend string) bool {
 	traffic := h.Traffic[service]
 	return traffic.Weights[backend] > 0 || traffic.Canary() == backend
