@@ -33,10 +33,14 @@ type checkRun struct {
 
 // results returns the newest result of each of a rollout's checks, and starts those that are due. The step was published at stepBegan.
 func (c *checkRunner) results(h *head.Head, r rollout.Rollout, proof rollout.Proof, stepBegan time.Time) []rollout.CheckResult {
-	if r.Guard == nil || r.Weight == 0 { // Without users, a check has nothing to go by.
+	if r.Guard == nil || !h.HasUsers(r.Service, r.Backend) { // Without users, a check has nothing to go by.
 		return nil
 	}
-	coversStep := proof == rollout.Proven && r.Baked >= r.Bake
+
+	// Nor has it behind a maintenance page. The results so far stay, but only a later run can pass the step.
+	maintenance := h.Maintenance.Of(r.Service)
+	coversStep := proof == rollout.Proven && r.Baked >= r.StepBake() && !maintenance.On()
+	window := min(time.Since(stepBegan), time.Since(maintenance.Since))
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -51,8 +55,8 @@ func (c *checkRunner) results(h *head.Head, r rollout.Rollout, proof rollout.Pro
 		results = append(results, run.last)
 
 		isDue := time.Since(run.last.At) >= time.Duration(each.Interval) || (coversStep && !run.last.CoversStep)
-		if isDue && !run.busy {
-			c.start(run, each.For(r.Service, r.Backend, time.Since(stepBegan)), coversStep)
+		if isDue && !run.busy && !maintenance.On() {
+			c.start(run, each.For(r.Service, r.Backend, window), coversStep)
 		}
 	}
 	return results
