@@ -2,6 +2,7 @@ package control_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -74,5 +75,22 @@ func TestAnApproverCannotApproveItsOwnRollout(t *testing.T) {
 		require.NoError(t, steerAs(s, ci, control.Abort))
 		awaitBoth(s, rollout.RolledBack, 0, 0)
 		require.NoError(t, switchAs(s, oncall))
+	})
+}
+
+func TestOnlyAnApproverForcesARollbackToANewBuild(t *testing.T) {
+	withBuilds(t, builtBook+"    approvers: [lead]\n", func(t *testing.T, s *sim.Site) {
+		_, err := s.Traffic.Switch(t.Context(), lead, api.Switch{Backend: "green", Options: sim.Wait})
+		require.NoError(t, err)
+		s.Network.Deploy(sim.Blue, "b3")
+		time.Sleep(time.Second)
+
+		force := api.Options{Force: true}
+		for _, of := range []string{"", "v2"} {
+			_, err = s.Traffic.Rollback(t.Context(), ci, api.Rollback{Of: of, Options: force})
+			assert.Contains(t, s.Problem(api.Forbidden, err).Detail, `is now "b3"`)
+		}
+		_, err = s.Traffic.Rollback(t.Context(), lead, api.Rollback{Options: force})
+		require.NoError(t, err)
 	})
 }

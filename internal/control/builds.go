@@ -126,7 +126,7 @@ func (t *trials) checkBuilds(current *head.Head, d *draft, req request) error {
 			}
 		}
 		if d.Kind == release.Rollback && returnsToBuild(current, d, move) {
-			if err := t.checkWayBack(current, d, target, req.Force); err != nil {
+			if err := t.checkWayBack(current, d, target, req); err != nil {
 				return err
 			}
 		}
@@ -209,7 +209,7 @@ func whyNotRevision(gate *fleet.Gate, h *head.Head, target side, revision string
 }
 
 // checkWayBack refuses a rollback to a backend that was redeployed, unless it is forced. An unknown build only gets a warning.
-func (t *trials) checkWayBack(current *head.Head, d *draft, target side, force bool) error {
+func (t *trials) checkWayBack(current *head.Head, d *draft, target side, req request) error {
 	fresh := t.fleet.Gate.Since(current, target.service, target.backend, t.started).Build
 	why := fleet.WhyRedeployed(current, fresh)
 	if why == "" {
@@ -219,7 +219,11 @@ func (t *trials) checkWayBack(current *head.Head, d *draft, target side, force b
 	switch {
 	case why == "":
 		d.Warnings = append(d.Warnings, unknownBuildWarnings(current, fresh)...)
-	case force:
+	case req.Force:
+		// This is a switch to a new build in all but name.
+		if err := checkApprover(current, req.caller, target.service, "force this rollback: "+why); err != nil {
+			return err
+		}
 		d.Warnings = append(d.Warnings, why)
 	default:
 		return api.BuildChanged.Errorf("%s. Nothing changed; deploy the old build there again, or add --force to send users to the new one", why)
