@@ -100,7 +100,10 @@ func (c composer) rolloutSet(set rolloutSet) *message {
 // message fills in what every message on a rollout has.
 func (set rolloutSet) message(event, kind, outcome string) *message {
 	first := set[0]
-	services := first.Services()
+	var services []string // A later release can end some of a set, while the others still wait for their rollback.
+	for _, r := range set {
+		services = append(services, r.Service)
+	}
 	what := "rollout of"
 	if first.Kind == rollout.Watch {
 		what = "guard's watch on"

@@ -270,3 +270,16 @@ func write(t *testing.T, path, content string) string {
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
+
+func TestAMessageSpeaksOnlyOfTheServicesWhoseRolloutHasEnded(t *testing.T) {
+	run(t, toTeam+unprobed, func(t *testing.T, s site) {
+		s.rollOut("book,shop", api.StartRollout{})
+		s.Proxy("a").Freeze(true)
+		s.steer(control.Abort)
+		s.rollOut("shop", api.StartRollout{})
+		s.expect("The rollout of green in shop failed")
+
+		s.Proxy("a").Freeze(false)
+		s.expect("The rollout of green in book was rolled back")
+	})
+}

@@ -21,6 +21,7 @@ func (r Rollout) Subject() string { return strings.Join(r.Services(), ",") }
 // has passed it. If one fails, all go back, or none if one of them has no way back.
 func NextTogether(set []Rollout, observations []Observation, now time.Time) ([]Rollout, Action) {
 	observations = shareObstacles(observations)
+	shareProof(set, observations)
 	next := make([]Rollout, len(set))
 	actions := make([]Action, len(set))
 	for i, r := range set {
@@ -69,6 +70,18 @@ func shareObstacles(observations []Observation) []Observation {
 		shared[i].NoWayBack = noWayBack
 	}
 	return shared
+}
+
+// shareProof gives all the first one's view of their release, whose verdict may have come while the others were observed.
+// A rollout that is under way keeps a failure of its own, which ends them all.
+func shareProof(set []Rollout, observations []Observation) {
+	first := observations[0]
+	for i, r := range set {
+		if observations[i].Proof != Disproven || !r.Phase.Underway() {
+			observations[i].Proof = first.Proof
+			observations[i].Gap = first.Gap
+		}
+	}
 }
 
 // hasPassed reports whether a rollout has just passed its step, and has gone on as far as it may.
