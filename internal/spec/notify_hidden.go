@@ -3,10 +3,24 @@ package spec
 import (
 	"encoding/json"
 	"maps"
+	"regexp"
+	"strings"
 )
 
 // hiddenURLPrefix starts the stand-in for a receiver's URL. A digest follows, so that a change of the URL still shows.
 const hiddenURLPrefix = "hidden:"
+
+// receiverSecret matches a URL or a signing secret, up to the end of a word or of a quotation.
+var receiverSecret = regexp.MustCompile(`(://|` + signingSecretPrefix + `)[\w+/[][^\s"]*`)
+
+// withoutReceiverSecrets hides a URL or a secret that was typed in the wrong place under notify. A problem may be logged.
+func (p Problem) withoutReceiverSecrets() Problem {
+	if strings.HasPrefix(p.Field, "notify") {
+		p.Field = receiverSecret.ReplaceAllString(p.Field, "${1}…")
+		p.Message = receiverSecret.ReplaceAllString(p.Message, "${1}…")
+	}
+	return p
+}
 
 // HiddenURLs holds receivers' URLs by their stand-ins.
 type HiddenURLs map[string]string

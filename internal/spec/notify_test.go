@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,6 +22,11 @@ func TestABadReceiverIsRefusedWithoutItsSecrets(t *testing.T) {
 		`{url: "https://a:99999/T0KEN"}`:                     "notify[0].url: must be one http or https URL",
 		`{url_file: "https://a/T0KEN"}`:                      "notify[0].url_file: must name a file",
 		`{url_file: f, secret_file: whsec_T0KEN}`:            "notify[0].secret_file: must name a file",
+		`{url:https://a/T0KEN}`:                              "unknown key",
+		`{url_file: f, "https://a/T0KEN": x}`:                "unknown key",
+		`{url_file: f, name: "https://a/T0KEN"}`:             "notify[0].name:",
+		`{url_file: f, format: "https://a/T0KEN"}`:           "notify[0].format:",
+		`{url_file: f, name: whsec_T0KEN+a/b=}`:              "notify[0].name:",
 		`{url_file: f, format: teams}`:                       `notify[0].format: "teams" is unknown`,
 		`{url_file: f, on: [failed, faild]}`:                 `notify[0].on[1]: "faild" is unknown`,
 		`{url_file: f, on: []}`:                              "notify[0].on: is empty",
@@ -29,7 +35,7 @@ func TestABadReceiverIsRefusedWithoutItsSecrets(t *testing.T) {
 	} {
 		_, err := Parse("f", []byte("notify: "+receivers+afterNotify))
 		require.ErrorContains(t, err, want)
-		assert.NotContains(t, err.Error(), "T0KEN")
+		assert.NotContains(t, strings.ToUpper(err.Error()), "T0KEN")
 	}
 }
 

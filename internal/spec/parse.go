@@ -101,6 +101,7 @@ func (c *Config) examine(checks []Check) (faults, warnings Problems) {
 
 func inFileOrder(file string, problems Problems) Problems {
 	for i := range problems {
+		problems[i] = problems[i].withoutReceiverSecrets()
 		problems[i].File = file
 	}
 	slices.SortStableFunc(problems, func(a, b Problem) int {
