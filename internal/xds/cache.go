@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -92,16 +95,24 @@ func (c *Cache) Publish(set *snapshot.Set) {
 	}
 
 	// Every feed is updated before any stream is woken, so that a woken stream finds all types of the new set.
-	var changed []*feed
+	var due []*stream
 	for _, f := range c.feeds {
 		if c.collect(f) || ownershipChanged {
-			changed = append(changed, f)
+			due = slices.AppendSeq(due, maps.Keys(f.streams))
 		}
 	}
-	for _, f := range changed {
-		for s := range f.streams {
+	go wakeInBatches(due)
+}
+
+// wakeInBatches lets each batch of streams write before it wakes the next. After a small message, gRPC's writer
+// yields while it holds a buffer of 32 KB. If a whole fleet were woken at once, every connection would hold one.
+func wakeInBatches(streams []*stream) {
+	const batchSize = 128
+	for batch := range slices.Chunk(streams, batchSize) {
+		for _, s := range batch {
 			s.wake()
 		}
+		runtime.Gosched()
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 type request struct {
 	discoveryv3.DiscoveryRequest // Every field but ResourceNames.
 
-	encoded []byte
+	encoded []byte // Valid only while the request is handled.
 	count   int    // How many names there are.
 	digest  uint64 // The sum of the names' hashes, so their order does not matter.
 }
@@ -58,20 +58,33 @@ func parseRequest(encoded []byte) (*request, error) {
 func (r *request) fields() iter.Seq2[[]byte, []byte] {
 	return func(yield func(field, name []byte) bool) {
 		for left := r.encoded; len(left) > 0; {
-			var name []byte
-			number, wireType, size := protowire.ConsumeField(left)
-			if size < 0 {
-				size = len(left)
-			} else if number == namesField && wireType == protowire.BytesType {
-				_, _, tagSize := protowire.ConsumeTag(left)
-				name, _ = protowire.ConsumeBytes(left[tagSize:])
-			}
+			size, name := firstField(left)
 			if !yield(left[:size], name) {
 				return
 			}
 			left = left[size:]
 		}
 	}
+}
+
+// firstField returns the size of a message's first field, and its value if it is a resource name.
+// A malformed field has the size of the whole message.
+func firstField(message []byte) (size int, name []byte) {
+	number, wireType, tagSize := protowire.ConsumeTag(message)
+	if tagSize < 0 {
+		return len(message), nil
+	}
+
+	var valueSize int
+	if number == namesField && wireType == protowire.BytesType {
+		name, valueSize = protowire.ConsumeBytes(message[tagSize:])
+	} else {
+		valueSize = protowire.ConsumeFieldValue(number, wireType, message[tagSize:])
+	}
+	if valueSize < 0 {
+		return len(message), nil
+	}
+	return tagSize + valueSize, name
 }
 
 func (r *request) names() []string {

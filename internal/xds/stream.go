@@ -99,23 +99,25 @@ func (s *stream) serve(ctx context.Context) {
 // Passing requests to serve would cost a second goroutine switch for each ACK.
 func (s *stream) readRequests(ctx context.Context) {
 	for ctx.Err() == nil {
-		var message rawMessage
+		var message pooledMessage
 		if err := s.grpcStream.RecvMsg(&message); err != nil {
 			s.hangUp(err)
+			return
 		}
 		s.step(ctx, &message)
+		message.Free()
 	}
 }
 
 // step handles a request, if there is one, and then sends each response that is due. It does nothing once ctx has ended.
-func (s *stream) step(ctx context.Context, message *rawMessage) {
+func (s *stream) step(ctx context.Context, message *pooledMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if ctx.Err() != nil {
 		return
 	}
 	if message != nil {
-		r, err := parseRequest(*message)
+		r, err := parseRequest(message.ReadOnlyData())
 		if err == nil {
 			err = s.handleRequest(r)
 		}

@@ -13,7 +13,7 @@ import (
 // Encoded is a message that is sent as it is, with no copy. Its parts must never change.
 type Encoded mem.BufferSlice
 
-// codec passes an [Encoded] and a [rawMessage] through, and treats any other message as protobuf.
+// codec passes an [Encoded], a [rawMessage] and a [pooledMessage] through, and treats any other message as protobuf.
 type codec struct{ encoding.CodecV2 }
 
 func (c codec) Marshal(message any) (mem.BufferSlice, error) {
@@ -26,12 +26,19 @@ func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 // rawMessage is a received message that is not decoded yet.
 type rawMessage []byte
 
+// pooledMessage is like [rawMessage], in a buffer of gRPC's pool. The receiver must free it, and keep none of its bytes.
+type pooledMessage struct{ mem.Buffer }
+
 func (c codec) Unmarshal(data mem.BufferSlice, into any) error {
-	if message, ok := into.(*rawMessage); ok {
+	switch message := into.(type) {
+	case *rawMessage:
 		*message = data.Materialize()
-		return nil
+	case *pooledMessage:
+		message.Buffer = data.MaterializeToBuffer(mem.DefaultBufferPool())
+	default:
+		return c.CodecV2.Unmarshal(data, into)
 	}
-	return c.CodecV2.Unmarshal(data, into)
+	return nil
 }
 
 // Transport returns the settings of gRPC for a large fleet. With them, a stream can send an [Encoded].
