@@ -29,8 +29,11 @@ func (results fanOutResults) score(scores scores, at size) {
 	floorSwitch := results.median(cell{at, floor, switching}, lastACK)
 	floorChurn := results.median(cell{at, floor, churning}, lastACK)
 	floorMemory := results.memory[cell{size: at, server: floor}]
+	releasedReceipt := results.median(cell{at, released, switching}, answer)
 	for _, name := range versions {
-		scores.recordRatio(durableReceipt, name, results.median(cell{at, name, switching}, answer), floorSwitch)
+		receipt := results.median(cell{at, name, switching}, answer)
+		scores.recordRatio(durableReceipt, name, receipt, floorSwitch)
+		scores.recordRatio(receiptChange, name, receipt, releasedReceipt)
 		scores.recordRatio(churnSwitch, name, results.median(cell{at, name, churning}, lastACK), floorChurn)
 		scores.recordRatio(proxyMemory, name, float64(results.memory[cell{size: at, server: name}]), float64(floorMemory))
 	}
@@ -71,16 +74,31 @@ func (results fanOutResults) scenarioTable(f fanOut) *table {
 		rows.add(cells...)
 	}
 
-	cells := []string{"Memory for each proxy, in KB"}
+	sent := []string{"KB sent to each proxy for a switch"}
+	held := []string{"KB of memory for each proxy"}
 	for _, name := range f.servers {
-		text := noFigure
-		if bytes, measured := results.memory[cell{size: f.size, server: name}]; measured {
-			text = whole(bytes / 1000)
-		}
-		cells = append(cells, text)
+		sent = append(sent, results.kilobytesSent(cell{f.size, name, switching}).brief())
+		held = append(held, results.kilobytesHeld(cell{size: f.size, server: name}))
 	}
-	rows.add(cells...)
+	rows.add(sent...)
+	rows.add(held...)
 	return rows
+}
+
+func (results fanOutResults) kilobytesSent(at cell) series {
+	var all series
+	for _, s := range results.samples[at] {
+		all = append(all, s.kilobytes)
+	}
+	return all
+}
+
+func (results fanOutResults) kilobytesHeld(at cell) string {
+	bytes, measured := results.memory[at]
+	if !measured {
+		return noFigure
+	}
+	return whole(bytes / 1000)
 }
 
 // sizeTable has a row for each size at which a switch was timed, by any part.

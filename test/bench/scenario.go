@@ -26,11 +26,13 @@ type sample struct {
 	answer    time.Duration // Until the caller has the receipt.
 	serverCPU time.Duration // Until the server and the fleet have settled.
 	fleetCPU  time.Duration // Likewise.
+	kilobytes float64       // What each proxy has read.
 }
 
 func (r *rig) play(scenario string) (sample, error) {
 	serverBefore := cpu(r.own...)
 	fleetBefore := cpu(r.fleet)
+	readBefore := bytesRead(r.fleet)
 
 	var s sample
 	var err error
@@ -52,6 +54,7 @@ func (r *rig) play(scenario string) (sample, error) {
 	settle(r.processes...)
 	s.serverCPU = cpu(r.own...) - serverBefore
 	s.fleetCPU = cpu(r.fleet) - fleetBefore
+	s.kilobytes = float64(bytesRead(r.fleet)-readBefore) / float64(r.proxies) / 1000
 	return s, err
 }
 

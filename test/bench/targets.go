@@ -18,6 +18,7 @@ var (
 	applyCPU       = target{"The CPU for an apply that edits one of 10,000 services, over the released", 0.33}
 	busyRollback   = target{"A rollback while 30 rollouts run among 2,000 services, over one at rest", 2}
 	durableReceipt = target{"The durable receipt at 10,000 simulated proxies and 100 services, over the floor", 1.5}
+	receiptChange  = target{"The same receipt, over the released", 0}
 	churnSwitch    = target{"A switch under churn at that size, over the floor", 2}
 	proxyMemory    = target{"Memory for each simulated proxy, over the floor's", 1.25}
 	etcdBytes      = target{"KB written to etcd for one instance's change, among 10,000 in 100 backends", 10}
@@ -26,6 +27,7 @@ var (
 // targets is the rows in their order. To add one, list it here, and call record from an entry of [parts].
 var targets = []target{
 	durableReceipt,
+	receiptChange,
 	churnSwitch,
 	proxyMemory,
 	requestCPU,

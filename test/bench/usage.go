@@ -35,6 +35,16 @@ func memory(processes ...*exec.Cmd) int {
 	return total
 }
 
+// bytesRead returns how much a process has read, or zero if it has gone.
+func bytesRead(process *exec.Cmd) uint64 {
+	proc, err := procfs.NewProc(process.Process.Pid)
+	if err != nil {
+		return 0
+	}
+	io, _ := proc.IO()
+	return io.RChar
+}
+
 // cpu returns the time that some processes have run. Unlike their stat, that of their threads is exact.
 func cpu(processes ...*exec.Cmd) time.Duration {
 	var total time.Duration
