@@ -55,6 +55,8 @@ func setEdgeSocket(listener *listenerv3.Listener) {
 func setEdgeHTTP(manager *hcmv3.HttpConnectionManager, l spec.Listener) {
 	manager.MergeSlashes = true
 	manager.StripTrailingHostDot = true
+	// This timer would be set for every request and never fire: the headers have their own timeout, and each route to a backend stops it.
+	manager.StreamIdleTimeout = durationpb.New(0)
 	manager.StreamFlushTimeout = durationpb.New(edgeFlushTimeout)
 	manager.CommonHttpProtocolOptions = &corev3.HttpProtocolOptions{
 		IdleTimeout:     durationpb.New(edgeIdleTimeout),

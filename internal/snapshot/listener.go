@@ -10,7 +10,6 @@ import (
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	filelogv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/file/v3"
 	streamlogv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/stream/v3"
-	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_mutation/v3"
 	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
 	proxyprotocolv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
 	inspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
@@ -105,7 +104,7 @@ func (b *builder) connectionManager(l spec.Listener, field string) *hcmv3.HttpCo
 	b.addPolicies(manager, l)
 	manager.HttpFilters = append(manager.HttpFilters,
 		b.grpcStatsFilter(l),
-		b.httpFilter(probeFilter, &mutationv3.HeaderMutation{}),
+		b.probeHTTPFilter(l),
 		b.httpFilter(wellknown.Router, &routerv3.Router{}))
 	return manager
 }

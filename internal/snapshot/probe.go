@@ -8,6 +8,7 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_mutation/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -16,6 +17,13 @@ import (
 
 // probeFilter is in every listener, with no config. Only the probes' routes configure it.
 const probeFilter = "controlplane.probe"
+
+// probeHTTPFilter costs every request that it sees, so on an edge listener it is off until a route configures it.
+func (b *builder) probeHTTPFilter(l spec.Listener) *hcmv3.HttpFilter {
+	filter := b.httpFilter(probeFilter, &mutationv3.HeaderMutation{})
+	filter.Disabled = l.IsEdge()
+	return filter
+}
 
 // nodeID is Envoy's format string for its own id.
 const nodeID = "%CEL(xds.node.id)%"

@@ -93,6 +93,16 @@ func TestQuietStreamsOutliveTheTimeoutsOfAnEdgeListener(t *testing.T) {
 	}
 }
 
+// The listener has no such timeout, so Envoy has to start the timer for the route.
+func TestARoutesOwnIdleTimeoutWorksOnAnEdgeListener(t *testing.T) {
+	s, _ := running(t, trustingOneHop(true)+"    envoy: {route: {route: {idle_timeout: 1s}}}\n", "a")
+	hang := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	s.blue.fault.Store(&hang)
+
+	_, _, body := s.ask("GET /", "", "From", "user")
+	assert.Equal(t, "stream timeout", body)
+}
+
 func TestProbesAndClientsSpeakTheProxyProtocol(t *testing.T) {
 	config := strings.NewReplacer("address: $plain", "address: $plain, proxy_protocol: true", "address: $main", "address: $main, proxy_protocol: true")
 	s, _ := runningEdge(t, config.Replace(edge))

@@ -195,13 +195,16 @@ func TestTheLimitOn4xxIsSetOrSwitchedOffByAFlag(t *testing.T) {
 	s.call(400, "POST /rollouts?backend=green&guard.max_4xx_increase=0")
 }
 
-func TestProbesAreNoRequestsOfUsers(t *testing.T) {
-	s, _ := running(t, book, "a")
+func TestProbesAreNoRequestsOfUsers(t *testing.T) { withAndWithoutEdge(t, probesAreNoRequestsOfUsers) }
+
+func probesAreNoRequestsOfUsers(t *testing.T, edge bool) {
+	config := trustingOneHop(edge)
+	s, _ := running(t, config, "a")
 	s.run(0, "rollout start green --steps 50 --bake 1h --guard --no-wait")
 	eventually(t, "figures have come", func() bool { return s.rollout().Baked > 0 })
 	s.run(0, "rollout pause")
 
-	s.apply(200, book+"    timeout: 30s\n", "wait=verified") // Its proof probes both sides.
+	s.apply(200, config+"    timeout: 30s\n", "wait=verified") // Its proof probes both sides.
 	toGreen := int64(s.spread(40)["green"])
 	s.run(0, "rollout resume --no-wait")
 	baked := s.rollout().Baked

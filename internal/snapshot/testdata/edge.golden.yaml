@@ -274,6 +274,7 @@ lds of *:
                 - name: controlplane.probe
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+                  disabled: true
                 - name: envoy.filters.http.router
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
@@ -297,6 +298,7 @@ lds of *:
                 initial_stream_window_size: 65536
                 initial_connection_window_size: 1048576
                 override_stream_error_on_invalid_http_message: true
+              stream_idle_timeout: 0s
               stream_flush_timeout: 300s
               request_headers_timeout: 60s
               use_remote_address: true
@@ -331,7 +333,7 @@ lds of *:
         metadata:
           filter_metadata:
             controlplane:
-              digest: 984759db573bbc42
+              digest: 20d2513d1dfc2d11
     per_connection_buffer_limit_bytes: 32768
     metadata:
       filter_metadata:
@@ -540,6 +542,7 @@ lds of *:
                 - name: controlplane.probe
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+                  disabled: true
                 - name: envoy.filters.http.router
                   typed_config:
                     '@type': type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
@@ -563,6 +566,7 @@ lds of *:
                 initial_stream_window_size: 65536
                 initial_connection_window_size: 1048576
                 override_stream_error_on_invalid_http_message: false
+              stream_idle_timeout: 0s
               stream_flush_timeout: 300s
               request_headers_timeout: 60s
               use_remote_address: true
@@ -596,7 +600,7 @@ lds of *:
         metadata:
           filter_metadata:
             controlplane:
-              digest: a675303dd603ba95
+              digest: 2ce866985f813009
         transport_socket:
           name: envoy.transport_sockets.tls
           typed_config:
