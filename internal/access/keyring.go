@@ -152,7 +152,7 @@ func (k *Keyring) checkConflicts(records []Record, grant api.Grant) error {
 		return api.Conflict.Errorf("a token named %s exists; revoke it first, or choose another name", grant.Name)
 	case exists && (records[i].Role == api.Proxy) != forProxy:
 		// Replacing the revoked record could leave its port with no token, and so open.
-		return api.Conflict.Errorf("%s was the name of a token for the other port; choose another name", grant.Name)
+		return api.Conflict.Errorf("%s was the name of a token for the other port (API or xDS), and cannot be used for this role; choose another name", grant.Name)
 	case !k.GuardsAPI() && !forProxy && grant.Role != api.Admin:
 		return api.Conflict.Errorf(
 			"the first token makes the API ask for tokens, which would lock you out; create one with the role admin first")

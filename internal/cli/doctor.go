@@ -45,7 +45,7 @@ func remedyFor(err error) string {
 	problem, answered := errors.AsType[*api.Problem](err)
 	switch {
 	case untrusted:
-		return "Correct --ca, or renew the server's --http-cert."
+		return "Check --ca, the name in --server, and the server's --http-cert."
 	case !answered:
 		return "Start the server, or correct --server."
 	case problem.Status == http.StatusServiceUnavailable:
@@ -53,7 +53,7 @@ func remedyFor(err error) string {
 	case problem.Code == api.Unauthorized || problem.Code == api.Forbidden:
 		return "Use a token of the role read or above."
 	}
-	return "Do as that says, and see the server's log."
+	return "See the server's log."
 }
 
 func (o *output) checkup(checkup api.Checkup) {

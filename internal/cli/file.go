@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -39,8 +40,11 @@ func ReadFile(name string) (api.File, error) {
 		name = "stdin"
 	} else {
 		opened, err := os.Open(name)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
 			return api.File{}, api.BadRequest.Errorf(`%v; name the config file, or write one with "controlplane init"`, err)
+		}
+		if err != nil {
+			return api.File{}, api.BadRequest.Errorf("%v", err)
 		}
 		file = opened
 	}

@@ -81,9 +81,11 @@ With no COMMAND, it does the same for an application that you start yourself.`,
 }
 
 func (r *registrar) run() error {
-	badPath := r.readyPath != "" && r.readyPath[0] != '/'
-	if r.ttl < api.MinTTL || badPath {
-		return api.BadRequest.Errorf("--ttl must be at least %s, and --ready-path must start with /", api.MinTTL)
+	if r.ttl < api.MinTTL {
+		return api.BadRequest.Errorf("--ttl must be at least %s", api.MinTTL)
+	}
+	if r.readyPath != "" && r.readyPath[0] != '/' {
+		return api.BadRequest.Errorf("--ready-path must start with /")
 	}
 
 	// The first heartbeat shows a mistake before the application starts. A server that is down does not delay the start.

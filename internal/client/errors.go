@@ -2,6 +2,7 @@ package client
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -25,10 +26,21 @@ func (e *ConnectionError) Unwrap() error { return e.Err }
 // newConnectionError adds advice to an error of the transport.
 func newConnectionError(server string, err error, unsent bool) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &ConnectionError{Err: fmt.Errorf("cannot trust %s: %w; name its CA with --ca", server, err), Unsent: true}
+		return &ConnectionError{Err: fmt.Errorf("cannot trust %s: %w; %s", server, err, trustRemedy(err)), Unsent: true}
 	}
 	err = fmt.Errorf(`no answer from %s: %w; check that "controlplane serve" runs there, or set --server`, server, err)
 	return &ConnectionError{Err: err, Unsent: unsent}
+}
+
+// trustRemedy says what to do about a server's certificate that failed verification.
+func trustRemedy(err error) string {
+	if _, isForOtherName := errors.AsType[x509.HostnameError](err); isForOtherName {
+		return "use a name in --server that the certificate is valid for"
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return "renew the server's --http-cert, or correct this machine's clock"
+	}
+	return "name its CA with --ca"
 }
 
 // isTemporary reports whether the next try may succeed.

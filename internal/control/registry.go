@@ -121,7 +121,7 @@ func (r *Registry) checkCall(caller api.Grant, name, id string) (clusterSet, err
 	users := r.usersOf(name)
 	ownsAll := len(users.services) > 0 && !slices.ContainsFunc(users.services, func(service string) bool { return !caller.Covers(service) })
 	if len(caller.Services) > 0 && !ownsAll {
-		return users, api.Forbidden.Errorf("the token %s is limited to %s, and the registry %s is not theirs alone",
+		return users, api.Forbidden.Errorf("the token %s is limited to %s, and the registry %s does not belong to those services alone",
 			caller.Name, spec.List(caller.Services), name)
 	}
 	return users, nil

@@ -74,7 +74,7 @@ func (r *Releases) drainMoves(ctx context.Context, proven release.Release) error
 func checkDrainApplies(current *head.Head, proven release.Release) *api.Problem {
 	for _, move := range proven.Moves {
 		if traffic, exists := current.Traffic[move.Service]; !exists || traffic.MovedIn > proven.Generation {
-			return api.Superseded.Errorf(`the traffic of %s has moved since %s, which thus cannot say what may be stopped; see "controlplane drain"`,
+			return api.Superseded.Errorf(`the traffic of %s has moved since %s, so that release cannot say what may be stopped; run "controlplane drain"`,
 				move.Service, proven.Version)
 		}
 		if _, exists := current.Config.Services[move.Service].Backends[move.From]; move.From != "" && !exists {

@@ -156,14 +156,16 @@ func (t *trials) judge(current *head.Head, d *draft, tried fleet.Tried) error {
 		for _, gap := range trial.Gaps {
 			d.Warnings = append(d.Warnings, fmt.Sprintf("the trial of %s has a gap: %s", trial.Backend, gap))
 		}
+	case d.Kind != release.Rollback && trial.Passed == 0:
+		return refuse(trial, "Check that "+trial.Backend+" runs, and that it answers the service's verify request")
 	case d.Kind != release.Rollback:
-		return refuse(trial, "Mend those instances, or take them out of "+trial.Backend)
+		return refuse(trial, "Fix those instances, or take them out of "+trial.Backend)
 	case !tried.SawBadAnswer: // Nothing is known against the backend, and a rollback may be urgent.
 		d.Warnings = append(d.Warnings, trial.String())
 	case trial.Passed == 0:
-		return refuse(trial, "Start "+trial.Backend+", and roll back again")
+		return refuse(trial, "Start "+trial.Backend+" or fix it, and roll back again")
 	case !t.fleet.Trials.Enough(current, trial):
-		return refuse(trial, "That is under min_capacity; start the rest of "+trial.Backend+", or add --force")
+		return refuse(trial, "That is under min_capacity; start or fix the rest of "+trial.Backend+", or add --force")
 	default:
 		d.Warnings = append(d.Warnings, trial.String())
 	}

@@ -91,3 +91,17 @@ func TestOnlyAServiceWithABackendIsAskedForVerify(t *testing.T) {
 		assert.Contains(t, fmt.Sprint(findings), "the stage verified is not enabled for docs")
 	})
 }
+
+func TestTheRemedyForAFailedOrderFitsItsCause(t *testing.T) {
+	for problem, remedy := range map[string]string{
+		"the CA says: timeout during connect (connection)": "port 80",
+		"the CA says: too many certificates (rateLimited)": "rate limit",
+		"dial tcp: connection refused":                     "acme.directory",
+	} {
+		sim.Run(t, sim.Book, []string{"a"}, func(t *testing.T, s *sim.Site) {
+			cert := api.Certificate{Problem: problem, ACME: &api.ACMEStatus{Host: "shop.test", Failing: true}}
+			checkup := doctor.Check(t.Context(), s.Controller, doctor.Process{Certificates: []api.Certificate{cert}})
+			assert.Contains(t, fmt.Sprint(checkup.Findings), remedy)
+		})
+	}
+}

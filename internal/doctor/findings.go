@@ -54,6 +54,6 @@ func (f *findings) firstOf(level api.Severity) []api.Finding {
 	if len(some) <= maxFindings {
 		return some
 	}
-	rest := api.Finding{Level: level, Text: fmt.Sprintf("and %d more", len(some)-maxFindings), Remedy: "Mend those above, and check again."}
+	rest := api.Finding{Level: level, Text: fmt.Sprintf("and %d more", len(some)-maxFindings), Remedy: "Fix those above, and check again."}
 	return append(some[:maxFindings], rest)
 }

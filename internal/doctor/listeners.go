@@ -39,7 +39,7 @@ func (c checkup) readListeners(ctx context.Context, f *findings, proxy release.P
 	missing, gaps, err := c.controller.Fleet.Roster.ListenerGaps(ctx, c.head, proxy)
 	if err != nil { // The check of the admins gives the cause.
 		if takesNone {
-			f.warn("Mend its admin, and check again.", "%s keeps static listeners, which could not be checked", proxy.ID)
+			f.warn("Make its admin reachable, and check again.", "%s keeps static listeners, which could not be checked", proxy.ID)
 		}
 		return
 	}

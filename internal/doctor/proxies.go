@@ -32,11 +32,10 @@ func (c checkup) proxies(ctx context.Context, f *findings) {
 	c.staticListeners(ctx, f)
 
 	for _, stray := range c.controller.Fleet.Strays.List(c.head) {
-		const remedy = `Stop it, or mend its link to the xDS port; if it is gone for good, run "controlplane nodes forget".`
 		if stray.HoldsDrains {
-			f.fault(remedy, "%s, and holds every drain", stray)
+			f.fault(fleet.StrayRemedy, "%s, and holds every drain", stray)
 		} else {
-			f.warn(remedy, "%s", stray)
+			f.warn(fleet.StrayRemedy, "%s", stray)
 		}
 	}
 
@@ -62,7 +61,7 @@ func (c checkup) proxy(f *findings, node release.Node) {
 	case node.Held():
 		f.fault(release.HeldRemedy, "%s is held: %s", node.ID, release.HeldReason)
 	case rejected != "":
-		f.fault("Correct what that text names, and apply again.", "%s rejects %s: %.300s", node.ID, rejected, node.Types[rejected].Error)
+		f.fault(release.NackRemedy, "%s rejects %s: %.300s", node.ID, rejected, node.Types[rejected].Error)
 	case unserved != "":
 		f.fault(`Check its "bootstrap --group", and the listeners' groups.`, "%s is served nothing: %s", node.ID, unserved)
 	case c.controller.Fleet.Metrics.TooLarge(node.Proxy):

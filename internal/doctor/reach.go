@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/controlplane/internal/fleet"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
 	"example.com/controlplane/internal/verify"
@@ -34,7 +35,7 @@ func (c checkup) sampleByGroup() map[string][]release.Proxy {
 // runRequests runs them side by side. Each adds its own findings.
 func runRequests(f *findings, requests []func()) {
 	if len(requests) == 0 {
-		f.warn("Connect an Envoy, and check again.", "there was none to check")
+		f.warn("Connect an Envoy, and check again.", "no connected Envoy could be checked")
 	}
 
 	var running errgroup.Group
@@ -42,7 +43,7 @@ func runRequests(f *findings, requests []func()) {
 	start := time.Now()
 	for i, request := range requests {
 		if time.Since(start) > requestsTimeout {
-			f.warn("Mend those that hang, and check again.", "time ran out, and %d were not checked", len(requests)-i)
+			f.warn("Fix the proxies that do not answer, and check again.", "time ran out, and %d were not checked", len(requests)-i)
 			break
 		}
 		running.Go(func() error { request(); return nil })
@@ -62,12 +63,12 @@ func (c checkup) admins(ctx context.Context, f *findings) {
 	for _, group := range spec.Names(groups) {
 		for _, proxy := range groups[group] {
 			if settings.Of(proxy.ID, proxy.Address).Admin == "" {
-				f.fault("Set proxies.admin, or that of its entry under proxies.nodes.", "the config gives no admin address for %s", proxy.ID)
+				f.fault("Set proxies.admin, or admin in this proxy's entry under proxies.nodes.", "the config gives no admin address for %s", proxy.ID)
 				continue
 			}
 			requests = append(requests, func() {
 				if err := c.controller.Fleet.Roster.TestAdmin(ctx, c.head, proxy); err != nil {
-					f.fault(`Check proxies.admin, the proxy's "bootstrap --admin", and the firewall.`, "%s: %v", proxy.ID, err)
+					f.fault(fleet.AdminRemedy, "%s: %v", proxy.ID, err)
 				}
 			})
 		}
@@ -117,16 +118,12 @@ func probedIn(config *spec.Config, group string) []string {
 
 func (c checkup) probe(ctx context.Context, f *findings, proxy release.Proxy, service, side string) {
 	if c.head.Config.Proxies.Of(proxy.ID, proxy.Address).Traffic == "" {
-		f.fault("Set proxies.traffic, or that of its entry under proxies.nodes.", "the config gives no traffic address for %s", proxy.ID)
+		f.fault("Set proxies.traffic, or traffic in this proxy's entry under proxies.nodes.", "the config gives no traffic address for %s", proxy.ID)
 		return
 	}
 
 	reply := c.controller.Fleet.Checker.TestProbe(ctx, c.head, proxy, service, side)
-	switch text := reply.Text; reply.Outcome {
-	case verify.Good:
-	case verify.NoReply, verify.Unnamed, verify.OtherProxy:
-		f.fault("Check proxies.traffic, and that the server reaches each proxy there.", "%s through %s: %s", service, proxy.ID, text)
-	default:
-		f.fault("Check that the backend runs, and answers the service's verify request.", "%s through %s: %s", service, proxy.ID, text)
+	if reply.Outcome != verify.Good {
+		f.fault(reply.Remedy(), "%s through %s: %s", service, proxy.ID, reply.Text)
 	}
 }

@@ -64,9 +64,11 @@ func (c checkup) sources(_ context.Context, f *findings) {
 			case status.Ready == 0 && c.head.HasTraffic(service, backend):
 				f.fault("Start its instances, or switch. "+see, "%s of %s has traffic, and no ready instance%s", backend, service, fleet.Causes(status))
 			case status.Cause != "":
-				f.fault("Mend the source; its last good set stays in service.", "%s of %s is stale: %s", backend, service, status.Cause)
+				f.fault("Fix the source of its instances. Until then the proxies keep the last good list.",
+					"%s of %s is stale: %s", backend, service, status.Cause)
 			case status.Ready == 0:
-				f.warn("No switch or rollback can go there until it has. "+see, "%s of %s is idle, and has no ready instance", backend, service)
+				f.warn("Start its instances before you switch or roll back to it. "+see,
+					"%s of %s is idle, and has no ready instance", backend, service)
 			}
 		}
 	}
@@ -101,7 +103,7 @@ func (c checkup) certificates(_ context.Context, f *findings) {
 func checkIssued(f *findings, cert api.Certificate) {
 	remedy := "Wait a few seconds. The CA is asked once a proxy with the plain listener is connected."
 	if cert.ACME.Failing {
-		remedy = `Check that the name points at the proxies, and that port 80 reaches their plain listener. Then run "controlplane acme retry".`
+		remedy = cert.OrderRemedy() + "."
 	}
 
 	switch cert.State() {
@@ -114,7 +116,7 @@ func checkIssued(f *findings, cert api.Certificate) {
 
 func (c checkup) releases(ctx context.Context, f *findings) {
 	if freeze := c.head.Freeze; freeze != nil {
-		f.warn(`"controlplane unfreeze" ends that.`, "%s has frozen them", freeze.Actor)
+		f.warn(`"controlplane unfreeze" ends that.`, "%s has frozen releases", freeze.Actor)
 	}
 	for _, service := range spec.Names(c.head.Config.Services) {
 		if notice := c.head.Maintenance.Of(service); notice.On() {
@@ -126,14 +128,27 @@ func (c checkup) releases(ctx context.Context, f *findings) {
 	newest, err := c.controller.Releases.Get(ctx, c.head.Version(), api.GetRelease{})
 	switch {
 	case err != nil:
-		f.fault("Mend the store first.", "the newest cannot be read: %v", err)
+		f.fault("Fix the store first.", "the newest cannot be read: %v", err)
 	case newest.Status.Succeeded():
 		f.whenFine = fmt.Sprintf("the newest, %s, is %s", newest.Version, newest.Status)
 	case newest.Status == release.Pending:
 		f.warn(newest.Hint, "%s is still pending", newest.Version)
-	case newest.Maintenance != nil:
-		f.fault(newest.Hint+" Then set the maintenance again.", "the newest, %s, is %s", newest.Version, newest.Status)
 	default:
-		f.fault(newest.Hint+" Then switch again, or roll back.", "the newest, %s, is %s", newest.Version, newest.Status)
+		f.fault(newest.Hint+" "+nextStep(newest), "the newest, %s, is %s", newest.Version, newest.Status)
 	}
+}
+
+// nextStep says how to go on from a release that was not proven, once the cause is fixed.
+func nextStep(r release.Release) string {
+	switch {
+	case r.Maintenance != nil:
+		return "Then set the maintenance again."
+	case r.Kind == release.Apply:
+		return "Then apply the config again."
+	case r.Kind == release.Rollout:
+		return `Then see "controlplane rollout status".`
+	case r.Kind == release.Rollback: // A rollback cannot be rolled back.
+		return "Then switch or apply, to get a release that is proven."
+	}
+	return "Then switch again, or roll back."
 }

@@ -19,6 +19,9 @@ import (
 // adminHeadStart is how long probes wait for the admin. After that they go ahead, so that a broken backend is found without it.
 const adminHeadStart = 500 * time.Millisecond
 
+// AdminRemedy says what to do about a proxy whose admin cannot be read.
+const AdminRemedy = `Check proxies.admin, the proxy's "bootstrap --admin", and the firewall.`
+
 // Checker gathers the stages that follow a proxy's ACK: active and verified.
 type Checker struct {
 	head   func() *head.Head
@@ -63,11 +66,11 @@ func (c *Checker) awaitActive(check *release.Check) bool {
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
-			check.Waiting(err.Error())
+			check.Waiting(err.Error(), AdminRemedy)
 		case found.introduced:
-			check.Failed(found.text)
+			check.Failed(found.text, release.StaticRemedy)
 		case found.text != "":
-			check.Waiting(found.text)
+			check.Waiting(found.text, `"controlplane nodes diff" shows what the proxy lacks, or what is still warming.`)
 		}
 		return err == nil && found.text == ""
 	})

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -66,7 +67,7 @@ func (c *Checker) verify(ctx context.Context, check *release.Check, early bool) 
 			return run.verdict == passed || run.verdict == obsolete
 		})
 		if i := slices.IndexFunc(runs, func(run *probeRun) bool { return run.verdict == failed }); i >= 0 {
-			check.Failed(runs[i].text)
+			check.Failed(runs[i].text, runs[i].remedy)
 			return true
 		}
 
@@ -77,20 +78,23 @@ func (c *Checker) verify(ctx context.Context, check *release.Check, early bool) 
 			}
 		case early:
 		case len(runs) == 0:
-			check.Waiting(first.text)
+			check.Waiting(first.text, first.remedy)
 		default:
-			check.Waiting(runs[0].text)
+			check.Waiting(runs[0].text, runs[0].remedy)
 		}
 		return len(runs) == 0
 	})
 }
+
+// StrayRemedy says what to do about a process of Envoy that may serve users, and has no xDS stream.
+const StrayRemedy = `Stop that Envoy, or restore its link to the xDS port; if it is gone for good, run "controlplane nodes forget".`
 
 // awaitStrays reports whether the processes that passed came to be all that serve under the proxy's id.
 func (c *Checker) awaitStrays(ctx context.Context, check *release.Check) bool {
 	return loop.Until(ctx, func() bool {
 		why := c.strays.whyUnproven(c.head(), check.Proxy.ID)
 		if why != "" {
-			check.Waiting(why)
+			check.Waiting(why, StrayRemedy)
 		}
 		return why == ""
 	})
@@ -106,6 +110,7 @@ type probeRun struct {
 	verdict verdict
 	text    string       // What was last seen.
 	proven  []string     // The backends that have passed, where several must.
+	remedy  string       // What an operator can do about that.
 	own     verify.Tally // Of the probes that prove this proxy. The instances are judged for all proxies together.
 	misses  streak       // Of the probes that did not reach the backend.
 }
@@ -140,9 +145,11 @@ func (r *probeRun) advance(ctx context.Context) verdict {
 	switch {
 	case !serves || probe.Service.Verify == nil:
 		r.text = fmt.Sprintf("a later release took %s, or its verify, off this proxy", r.service)
+		r.remedy = "See that release."
 		return obsolete
 	case probe.Origin == "":
 		r.text = "the config gives no traffic address for it"
+		r.remedy = "Set proxies.traffic, or traffic in this proxy's entry under proxies.nodes."
 		return undecided
 	}
 
@@ -155,6 +162,7 @@ func (r *probeRun) advance(ctx context.Context) verdict {
 	if status.Idle && traffic.MovedIn != r.check.Generation {
 		// A config may be applied before its instances run. Old endpoints that it has kept prove nothing.
 		r.text = fmt.Sprintf("%s of %s has no ready instance yet%s", side, r.service, Causes(status))
+		r.remedy = fmt.Sprintf(`Start its instances; "controlplane endpoints %s" shows them.`, r.service)
 		return undecided
 	}
 
@@ -206,15 +214,18 @@ func (r *probeRun) probe(ctx context.Context, h *head.Head, side string, probe v
 	r.misses = streak{}
 	r.own.Add(reply, sentAt)
 	r.text = reply.Text
+	r.remedy = cmp.Or(reply.Remedy(), "That reply was good, but the proof needs more good replies. Wait for them.")
 
 	ready := func() []string { return r.gate.readyAddresses(h, r.service, side) }
 	instances, text := shared.takeTurn(ctx, h, r.check.Proxy.Group, probe, ready, sentProbe{reply, sentAt})
 	switch {
 	case instances != passed:
 		r.text = text
+		r.remedy = cmp.Or(reply.Remedy(), verify.BackendRemedy)
 		return instances
 	case r.own.Failed():
 		r.text = r.own.LastBad.Text
+		r.remedy = r.own.LastBad.Remedy()
 		return failed
 	case r.own.Passed() && reply.Outcome == verify.Good:
 		r.text += text
@@ -234,13 +245,16 @@ func (r *probeRun) miss(probe verify.Probe, reply verify.Reply) verdict {
 
 	if reply.Outcome == verify.NoReply && r.strays.tracker.Stopping(r.check.Proxy.ID) {
 		r.text = "it is stopping, and takes no new connections"
+		r.remedy = "Wait until it has stopped."
 		return undecided
 	}
 
 	r.text = reply.Text
+	r.remedy = reply.Remedy()
 	r.misses.add(reply.Outcome)
 	if r.misses.lasted(verify.NoReply, maxSilence) && slices.Contains(r.check.Answered, addressOf(probe.Origin)) {
 		r.text += "; that address answered just before the release"
+		r.remedy = "Check what this release changed in the listeners, and that proxies.traffic still fits them."
 		return failed
 	}
 	if r.misses.lasted(verify.WrongRoute, maxWorkerLag) {
@@ -262,6 +276,7 @@ func (r *probeRun) probeLiveSide(ctx context.Context, h *head.Head, probe verify
 		return failed
 	case !live.Outcome.Routed():
 		r.text = live.Text
+		r.remedy = live.Remedy()
 		return undecided
 	}
 	r.text += "; " + live.Text

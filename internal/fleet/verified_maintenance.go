@@ -17,6 +17,7 @@ func (r *probeRun) judgeMaintenance(ctx context.Context, h *head.Head, probe ver
 	switch {
 	case notice.SetIn > r.check.Generation:
 		r.text = "a later release has set the maintenance of " + r.service
+		r.remedy = "See that release."
 		return obsolete, true
 	case !notice.On():
 		return undecided, false
@@ -30,9 +31,12 @@ func (r *probeRun) judgeMaintenance(ctx context.Context, h *head.Head, probe ver
 func (r *probeRun) probePage(ctx context.Context, h *head.Head, probe verify.Probe, page string) verdict {
 	reply, _ := r.client.probeUntilAnsweredBy(ctx, r.service, probe)
 	r.text = reply.Text
+	r.remedy = `Check with "controlplane nodes diff" that the proxy has the new routes, and that no cache answers at proxies.traffic.`
 	if reply.Page != page {
 		if reply.Page != "" || reply.Outcome.Routed() {
 			r.text += "; that is not this release's page"
+		} else {
+			r.remedy = reply.Remedy()
 		}
 		return undecided
 	}

@@ -54,7 +54,7 @@ func certificateTrouble(current *head.Head, cert api.Certificate) (trouble, stri
 	found := trouble{key: "certificate " + cert.File, grace: faultGrace}
 	remedy := "Put a good certificate and its key in place; they are picked up within a second"
 	if cert.ACME != nil && cert.ACME.Failing {
-		remedy = `Check that the name points at the proxies, and that port 80 reaches their plain listener. Then run "controlplane acme retry"`
+		remedy = cert.OrderRemedy()
 	} else if cert.ACME != nil {
 		remedy = `See "controlplane doctor"`
 		found.grace = orderGrace

@@ -66,13 +66,16 @@ func (tr *trackedRelease) mayHaveCaused(s *Stream, state *typeState) bool {
 	return !acceptedBefore
 }
 
+// blockedPrefix starts the detail of a row whose proxy rejects the change of another release.
+const blockedPrefix = "blocked by "
+
 // explainDelay says why a stream has not accepted the release, or returns "" if the stream shows no reason.
 func (tr *trackedRelease) explainDelay(s *Stream) string {
 	if rejection := s.openRejection(); rejection != nil {
 		text := fmt.Sprintf("it rejected %s %s: %s", rejection.Type, rejection.Version, rejection.public.Error)
 		cause := tr.tracker.knownCause(s, s.state(rejection.Type))
 		if cause != nil && cause != tr && cause.replacedBy == 0 {
-			return fmt.Sprintf("blocked by %s, which was rejected and is still in place; %s", cause.Version, text)
+			return fmt.Sprintf("%s%s, which was rejected and is still in place; %s", blockedPrefix, cause.Version, text)
 		}
 		return text
 	}

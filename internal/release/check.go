@@ -61,23 +61,25 @@ func (tr *trackedRelease) stopChecks() {
 	}
 }
 
-// Waiting records what was observed instead of the next stage.
-func (c *Check) Waiting(detail string) { c.report(detail, func(*Row) {}) }
+// Waiting records what was observed instead of the next stage, and what an operator can do about it.
+func (c *Check) Waiting(detail, remedy string) { c.report(detail, remedy, func(*Row) {}) }
 
 // Active records that the proxy's admin shows the release. Probes that passed before may have met the old config, so they no longer count.
 func (c *Check) Active() {
-	c.report("", func(row *Row) { row.Status, row.ActiveAt, row.VerifiedAt = RowActive, new(now()), nil })
+	c.report("", "", func(row *Row) { row.Status, row.ActiveAt, row.VerifiedAt = RowActive, new(now()), nil })
 }
 
 // Verified records that each probe was answered as intended.
 func (c *Check) Verified(detail string) {
-	c.report(detail, func(row *Row) { row.Status, row.VerifiedAt = RowVerified, new(now()) })
+	c.report(detail, "", func(row *Row) { row.Status, row.VerifiedAt = RowVerified, new(now()) })
 }
 
 // Failed records that the proxy keeps answering wrongly, or that its static listeners cannot do what the release asks. That fails the release.
-func (c *Check) Failed(detail string) { c.report(detail, func(row *Row) { row.Status = RowFailed }) }
+func (c *Check) Failed(detail, remedy string) {
+	c.report(detail, remedy, func(row *Row) { row.Status = RowFailed })
+}
 
-func (c *Check) report(detail string, change func(*Row)) {
+func (c *Check) report(detail, remedy string, change func(*Row)) {
 	tr := c.release
 	tr.tracker.mu.Lock()
 	defer tr.tracker.mu.Unlock()
@@ -88,6 +90,7 @@ func (c *Check) report(detail string, change func(*Row)) {
 	after := *row
 	change(&after)
 	after.Detail = Scrub(detail)
+	after.remedy = remedy
 	if after.Status == row.Status && after.Detail == row.Detail {
 		return
 	}

@@ -35,6 +35,7 @@ func (tr *trackedRelease) observe(n *node, streamsChanged bool) {
 func (tr *trackedRelease) refreshRow(row *Row, n *node) {
 	row.ActiveAt = nil
 	row.VerifiedAt = nil
+	row.remedy = ""
 	if len(n.streams) == 0 {
 		row.Status = RowLost
 		row.Detail = "disconnected since " + n.since.Format(time.RFC3339)

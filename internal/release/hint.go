@@ -9,6 +9,9 @@ import (
 
 const maxLostNames = 20
 
+// NackRemedy says what to do about a NACK.
+const NackRemedy = "Correct the part of the config that Envoy's error names; the proxy's log has more."
+
 // summary returns a copy of the release, with its diagnosis.
 func (tr *trackedRelease) summary() Release {
 	r := tr.Release
@@ -73,7 +76,7 @@ func (tr *trackedRelease) hint(worst *Row) string {
 		what += ": " + strings.TrimSuffix(worst.Detail, ".")
 	}
 	if others := tr.unproven - 1; others > 0 && !tr.Status.Bad() {
-		remedy += fmt.Sprintf(" Other proxies with a gap: %d.", others)
+		remedy += fmt.Sprintf(" Other proxies that have not proven it: %d.", others)
 	}
 	return fmt.Sprintf("The proxy %s %s. %s", worst.ID, what, remedy)
 }
@@ -82,15 +85,16 @@ func (tr *trackedRelease) diagnose(row *Row) (what, remedy string) {
 	switch {
 	case row.Status == RowLost:
 		return "is lost", `Check its process and its link to the xDS port; if it is gone for good, run "controlplane nodes forget".`
+	case strings.HasPrefix(row.Detail, blockedPrefix):
+		return "cannot accept this release", `Undo the rejected release with "controlplane rollback --of", or apply a corrected config.`
 	case row.Status == RowNacked:
-		return "sent a NACK", "Correct what that text names; the proxy's log has more."
+		return "sent a NACK", NackRemedy
 	case row.hasStaticGap():
 		return "cannot serve this config", StaticRemedy
 	case row.Detail == staticUncheckedReason:
 		return "cannot be proven", "Set proxies.admin."
 	case row.Status == RowFailed:
-		return "took the route, but its probes failed",
-			"Check that the backend runs at its addresses and answers the service's verify request."
+		return "took the route, but its probes failed", cmp.Or(row.remedy, "Check the backend, and the service's verify.")
 	case row.Detail == HeldReason:
 		return "is held", HeldRemedy
 	case row.Status == RowPending:
@@ -99,8 +103,7 @@ func (tr *trackedRelease) diagnose(row *Row) (what, remedy string) {
 		return "was sent the release and has not replied", "Check that it is not frozen or overloaded, and its link to the xDS port."
 	case row.ActiveAt == nil && tr.Step(Active).State != StepSkipped:
 		return "has ACKed, but its admin does not show the release as active",
-			`Check proxies.admin, and "controlplane nodes diff" for what is warming.`
+			cmp.Or(row.remedy, "The server is still reading its admin.")
 	}
-	return "has passed no probe yet",
-		"Check what that names, the service's verify, and that the server reaches the proxy at proxies.traffic."
+	return "is not verified yet", cmp.Or(row.remedy, "The server is still sending probes through it.")
 }

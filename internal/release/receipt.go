@@ -52,6 +52,7 @@ type Row struct {
 	Detail     string              `json:"detail,omitempty" doc:"What was last observed."`
 
 	exchanges exchanges
+	remedy    string // What to do about Detail, if a [Check] has reported that. It is not stored.
 }
 
 // exchanges holds a row's exchange for each entry of types, or nil. An exchange never changes, so rows and streams share them.

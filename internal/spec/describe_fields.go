@@ -23,10 +23,14 @@ func fieldChanges(field string, before, after any) []string {
 	if same(before, after) && (before == nil) == (after == nil) {
 		return nil
 	}
+	before, after = asWritten(field, before), asWritten(field, after)
 	was, wasMap := before.(Raw)
 	is, isMap := after.(Raw)
 	if wasMap && isMap {
 		return mapChanges(field, was, is)
+	}
+	if (wasMap && after == false) || (before == false && isMap) { // A section is still told value by value.
+		return slices.Concat(fieldChanges(field, before, nil), fieldChanges(field, nil, after))
 	}
 	if lines := partChanges(field, before, after); len(lines) > 0 {
 		return lines
@@ -39,6 +43,16 @@ func fieldChanges(field string, before, after any) []string {
 		return []string{fmt.Sprintf("remove %s, which was %s", field, shortJSON(before))}
 	}
 	return []string{fmt.Sprintf("change %s from %s to %s", field, shortJSON(before), shortJSON(after))}
+}
+
+// asWritten returns false for a policy that is switched off, since a file says "cors: false". It returns any other value as it is.
+func asWritten(field string, value any) any {
+	section, _ := value.(Raw)
+	isPolicy := field != "" && !strings.Contains(field, ".")
+	if isPolicy && len(section) == 1 && section["off"] == true {
+		return false
+	}
+	return value
 }
 
 // partChanges takes apart the sections, lists of sections and texts of several lines under a key that is spelled out.

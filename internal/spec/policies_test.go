@@ -168,6 +168,13 @@ func TestChangesOfRoutesAndRawFieldsAreSaidOneByOne(t *testing.T) {
 		{"routes: [{match: {path: /a, headers: {k: a}}}]", "routes: [{match: {path: /a, headers: {k: b}}}]", []string{
 			`service shop, route for "the path /a with the header k": change match[0].headers.k from "a" to "b"`,
 		}},
+		{"routes: [{match: {path: /a}}]", "routes: [{match: {path: /a}, cors: false}]", []string{
+			`service shop, route for "the path /a": set cors to false`,
+		}},
+		{"routes: [{match: {path: /a}, cors: false}]", "routes: [{match: {path: /a}, cors: {origins: ['*']}}]", []string{
+			`service shop, route for "the path /a": remove cors, which was false`,
+			`service shop, route for "the path /a": set cors.origins to ["*"]`,
+		}},
 		{"", "match: [{prefix: /a}, {path: /b}]", []string{`service shop: match the prefix /a and the path /b, in place of the prefix /`}},
 		{"", "envoy: {route: {route: {timeout: null}}}", []string{`service shop: set envoy.route.route.timeout to null`}},
 		{lua, strings.NewReplacer(`two\n`, `two\nx < y\n`, "[", "[{header: {key: b}}, ").Replace(lua), []string{

@@ -140,7 +140,7 @@ func (p Probe) Judge(response *http.Response) Reply {
 	case p.Node != "" && reply.Node != p.Node:
 		return with(OtherProxy, "was answered by the proxy %.256q", reply.Node)
 	case response.Header.Get(spec.CheckerHeader) != "":
-		reply.Fault = "the checker of forward_auth is down or answers 5xx, so users get 503"
+		reply.Fault = checkerFault
 		return with(BadAnswer, "did not reach %s: %s", p.Cluster, reply.Fault)
 	case pageOf(response) != "":
 		reply.Page = pageOf(response)

@@ -384,7 +384,7 @@ release/00000000000000000003:
   reason: ''
   status: rejected
   first_missing: acked
-  hint: 'The proxy a sent a NACK: it rejected rds v3-X: a simulated rejection. Correct what that text names; the proxy''s log has more.'
+  hint: 'The proxy a sent a NACK: it rejected rds v3-X: a simulated rejection. Correct the part of the config that Envoy''s error names; the proxy''s log has more.'
   rollback_of: null
   recovery:
     state: pending
