@@ -3,15 +3,12 @@ package control
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
-	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/fleet"
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/release"
-	"example.com/controlplane/internal/spec"
 )
 
 // How long a release waits for a backend to name its build. One that must have a certain revision gets as long as a trial.
@@ -63,20 +60,6 @@ func (g buildGaps) last(target side) string {
 	return g[target][len(g[target])-1]
 }
 
-// checkRevisionParam says why a service cannot be released with the revision of a call, or returns nil.
-func checkRevisionParam(current *head.Head, service string, revision *string) error {
-	if revision == nil {
-		return nil
-	}
-	if err := spec.CheckRevision(*revision); err != nil {
-		return api.BadRequest.Errorf("revision %v; name the build, or leave revision out", err)
-	}
-	if why := whyNoBuilds(current, service); why != "" {
-		return api.BadRequest.Errorf("the revision cannot be checked: %s", why)
-	}
-	return nil
-}
-
 func whyNoBuilds(h *head.Head, service string) string {
 	switch {
 	case h.Config.Services[service].RevisionHeader() == "":
@@ -85,31 +68,6 @@ func whyNoBuilds(h *head.Head, service string) string {
 		return "no probe can be sent; set proxies.traffic in the config"
 	}
 	return ""
-}
-
-func valueOf(revision *string) string {
-	if revision == nil {
-		return ""
-	}
-	return *revision
-}
-
-// withRevision adds a call's revision, if it has one, to the digest of what it asks for.
-func withRevision(intent string, revision *string) string {
-	if revision == nil {
-		return intent
-	}
-	return digest(intent, *revision)
-}
-
-// revisionOf returns the build that a service's target must have in a request's draft, or "".
-func (r request) revisionOf(d *draft, service string) string {
-	for _, step := range d.rollouts {
-		if step.Service == service && d.Kind == release.Rollout {
-			return step.Revision
-		}
-	}
-	return r.revision
 }
 
 // checkBuilds refuses a draft whose target has the wrong build, and otherwise adds the builds to it.
@@ -133,21 +91,6 @@ func (t *trials) checkBuilds(current *head.Head, d *draft, req request) error {
 	}
 	d.Builds = buildsOf(t.fleet.Gate, current, d)
 	return nil
-}
-
-func (t *trials) checkRevision(current *head.Head, d *draft, target side, revision string) error {
-	if why := whyNotRevision(t.fleet.Gate, current, target, revision, t.started, t.gaps); why != "" {
-		return api.WrongRevision.Errorf("%s. Nothing changed; try again once each instance answers with that build", why)
-	}
-	if gap := t.gaps.last(target); gap != "" {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("the build of %s of %s was not read everywhere: %s", target.backend, target.service, gap))
-	}
-	return nil
-}
-
-// returnsToBuild reports whether a rollback's move goes to a backend that may have been redeployed since it had users.
-func returnsToBuild(current *head.Head, d *draft, move release.Move) bool {
-	return fleet.ReadsBuilds(current, move.Service) && d.moves(move.Service) && !current.HasTraffic(move.Service, move.To)
 }
 
 // buildsDue returns the backends that have yet to be asked.
@@ -181,88 +124,6 @@ func (t *trials) buildsDue(current *head.Head, d *draft, req request) (due build
 		}
 	}
 	return due
-}
-
-// hasNewInstance reports whether another read may reach an instance that the last one missed.
-func (t *trials) hasNewInstance(current *head.Head, target side) bool {
-	mayRetry := len(t.gaps[target]) < maxTrials && time.Since(t.started) < retryTrialsFor && t.gaps.last(target) == ""
-	return mayRetry && t.fleet.Gate.Since(current, target.service, target.backend, t.started).Unasked > 0
-}
-
-// whyNotRevision says which instances have not reported a revision, and that alone, since a time. It returns "" if all have.
-func whyNotRevision(gate *fleet.Gate, h *head.Head, target side, revision string, since time.Time, gaps buildGaps) string {
-	unknown := fmt.Sprintf("%s of %s is not known to be the build %q", target.backend, target.service, revision)
-	if why := whyNoBuilds(h, target.service); why != "" {
-		return unknown + ": " + why
-	}
-
-	build := gate.Since(h, target.service, target.backend, since)
-	switch gap := gaps.last(target); {
-	case build.HasOtherThan(revision):
-		return fmt.Sprintf("%s of %s is not the build %q: it is %s", target.backend, target.service, revision, build.Except(revision))
-	case build.Is(revision):
-		return ""
-	case gap != "" && build.Unasked > 0:
-		return fmt.Sprintf("%s: %s; %s", unknown, build.Except(revision), gap)
-	}
-	return unknown + ": " + build.Except(revision)
-}
-
-// checkWayBack refuses a rollback to a backend that was redeployed, unless it is forced. An unknown build only gets a warning.
-func (t *trials) checkWayBack(current *head.Head, d *draft, target side, req request) error {
-	fresh := t.fleet.Gate.Since(current, target.service, target.backend, t.started).Build
-	why := fleet.WhyRedeployed(current, fresh)
-	if why == "" {
-		why = t.fleet.Gate.WhyRedeployed(current, target.service, target.backend)
-	}
-
-	switch {
-	case why == "":
-		d.Warnings = append(d.Warnings, unknownBuildWarnings(current, fresh)...)
-	case req.Force:
-		// This is a switch to a new build in all but name.
-		if err := checkApprover(current, req.caller, target.service, "force this rollback: "+why); err != nil {
-			return err
-		}
-		d.Warnings = append(d.Warnings, why)
-	default:
-		return api.BuildChanged.Errorf("%s. Nothing changed; deploy the old build there again, or add --force to send users to the new one", why)
-	}
-	return nil
-}
-
-// unknownBuildWarnings says so if a rollback cannot tell that it returns to the build that was live.
-func unknownBuildWarnings(h *head.Head, now release.Build) []string {
-	const format = "%s of %s may have been redeployed: %s"
-	was := h.LiveRevisions(now.Service, now.Backend)
-	isUnknown := func(report release.Report) bool { return report.Revision == "" }
-	switch {
-	case was == nil:
-		return []string{fmt.Sprintf(format, now.Backend, now.Service, "its build was not known when it was live, and is now "+now.String())}
-	case len(now.Reports) == 0 || slices.ContainsFunc(now.Reports, isUnknown):
-		detail := fmt.Sprintf("its build was %s when it was live, and is now %s", release.ListRevisions(was), now)
-		return []string{fmt.Sprintf(format, now.Backend, now.Service, detail)}
-	}
-	return nil
-}
-
-// readWaysBack asks the backends that an automatic rollback would return to for their builds, so that the gate knows them.
-// It returns the warnings for that rollback.
-func (r *releaser) readWaysBack(sides []side) (warnings []string) {
-	start := time.Now()
-	current := r.writer.Head()
-	var reads []buildRead
-	for _, target := range sides {
-		if fleet.ReadsBuilds(current, target.service) && !current.HasTraffic(target.service, target.backend) {
-			reads = append(reads, buildRead{target, wayBackTimeout})
-		}
-	}
-
-	readBuilds(context.Background(), r.fleet.Builds, reads, buildGaps{})
-	for _, read := range reads {
-		warnings = append(warnings, unknownBuildWarnings(current, r.fleet.Gate.Since(current, read.service, read.backend, start).Build)...)
-	}
-	return warnings
 }
 
 // buildsOf returns the builds of the backends that a draft moves traffic to and from.

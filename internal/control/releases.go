@@ -28,7 +28,7 @@ func (r *Releases) List(p api.ListReleases) (api.Releases, error) {
 	if p.Next != "" {
 		var isVersion bool
 		if before, isVersion = release.ParseVersion(p.Next); !isVersion {
-			return api.Releases{}, api.BadRequest.Errorf("next must be the next of an earlier page")
+			return api.Releases{}, api.BadRequest.Errorf("next (--before) must be a version like v7, as the previous page gives it")
 		}
 	}
 
