@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -21,9 +22,12 @@ const (
 	stragglerWait = 50 * time.Millisecond
 )
 
-// candidates returns a few connected Envoys of each group.
+// candidates returns a few connected Envoys of each group. Those that are said to be stopping come last:
+// their ports may be closed, but one that was retired can serve for long after.
 func candidates(members []release.Member) map[string][]release.Proxy {
-	return pickByGroup(members, func(m release.Member) bool { return m.Streams > 0 && !m.Stopping })
+	groups := pickByGroup(members, func(m release.Member) bool { return m.Streams > 0 && !m.Stopping })
+	maps.Copy(groups, pickByGroup(members, func(m release.Member) bool { return m.Streams > 0 && groups[m.Group] == nil }))
+	return groups
 }
 
 // pickByGroup returns a few of the wanted Envoys of each group, at random. It leaves out held ones.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/controlplane/internal/api"
 	sim "example.com/controlplane/internal/control/controltest"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
@@ -161,5 +162,16 @@ func TestTheParentOfAHotRestartHoldsADrainUntilItHasTheNewRoutes(t *testing.T) {
 		twin.SetStat(remaining, 2*spec.Unlimited-1)
 		settle()
 		assert.Contains(t, requireHeld(s), "1 are being retried")
+	})
+}
+
+func TestABackendIsTriedThroughRetiredProxiesIfThereAreNoOthers(t *testing.T) {
+	sim.Run(t, "edition: 2"+sim.Book, []string{"a"}, func(t *testing.T, s *sim.Site) {
+		_, err := s.Evidence.RetireProxy(sim.Admin, "a")
+		require.NoError(t, err)
+
+		s.Network.Break(sim.Green, sim.Answers500)
+		_, err = s.Switch("book", "green", api.Options{})
+		s.Problem(api.NotReady, err)
 	})
 }
