@@ -49,6 +49,17 @@ func TestAReleaseDuringARolloutIsProvenOnEachBackendWithUsers(t *testing.T) {
 	}
 }
 
+func TestTheProofOfAnApplyInASplitNamesBothBackends(t *testing.T) {
+	sim.Run(t, sim.Book, one, func(t *testing.T, s *sim.Site) {
+		startRollout(s, pausedSplit)
+		awaitPhase(s, rollout.Paused, 0)
+		applied := s.MustApply(sim.Book + "    timeout: 5s\n")
+		rows, err := s.Releases.Rows(applied.Version, api.ListRows{})
+		require.NoError(t, err)
+		assert.Regexp(t, "book_blue.*book_green", rows.Nodes[0].Detail)
+	})
+}
+
 func TestADeadShadowKeepsNoUserOnThePage(t *testing.T) {
 	sim.Run(t, "edition: 2"+sim.Book, one, func(t *testing.T, s *sim.Site) {
 		startRollout(s, pausedShadow)

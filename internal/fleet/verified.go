@@ -110,6 +110,7 @@ type probeRun struct {
 	verdict verdict
 	text    string       // What was last seen.
 	proven  []string     // The backends that have passed, where several must.
+	proof   string       // What was seen of those.
 	remedy  string       // What an operator can do about that.
 	own     verify.Tally // Of the probes that prove this proxy. The instances are judged for all proxies together.
 	misses  streak       // Of the probes that did not reach the backend.
@@ -172,8 +173,12 @@ func (r *probeRun) advance(ctx context.Context) verdict {
 	if isSplit && traffic.MovedIn == r.check.Generation && result != undecided {
 		result = r.probeLiveSide(ctx, h, probe, result)
 	}
+	if result == passed {
+		r.text = r.proof + r.text
+	}
 	if result == passed && len(sides) > 1 {
 		r.proven = append(r.proven, side)
+		r.proof = r.text + "; "
 		r.own = verify.Tally{OneSuffices: true}
 		return undecided
 	}
