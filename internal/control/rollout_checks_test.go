@@ -14,6 +14,7 @@ import (
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/control"
 	sim "example.com/controlplane/internal/control/controltest"
+	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/rollout"
 )
 
@@ -96,5 +97,13 @@ func TestChecksGuardAnEarlierWaveDuringTheNextOnesShadow(t *testing.T) {
 		smoke.fails.Store(true)
 		time.Sleep(30 * time.Second)
 		assert.Equal(t, rollout.RolledBack, latestRollout(s).Phase)
+	})
+}
+
+func TestASwitchSaysThatHoldLeavesItUnwatched(t *testing.T) {
+	sim.Run(t, sim.Book+"    guard: {}\n", one, func(t *testing.T, s *sim.Site) {
+		made, err := s.Switch("book", "green", api.Options{OnFailure: release.Hold})
+		require.NoError(t, err)
+		assert.Contains(t, made.Warnings, "the guard of book does not watch this switch, because on_failure is hold")
 	})
 }

@@ -221,8 +221,11 @@ func stepOptions(r rollout.Rollout) api.Options {
 // addWatch puts a service's guard on the draft of a plain switch.
 func addWatch(current *head.Head, d *draft, service string, metrics *fleet.Metrics, caller api.Grant, options api.Options) {
 	guard := current.Config.Services[service].Guard
-	canRollBack := d.next.Traffic[service].Previous != nil && options.OnFailure != release.Hold
-	if guard == nil || !d.moves(service) || !canRollBack {
+	if guard == nil || !d.moves(service) || d.next.Traffic[service].Previous == nil {
+		return
+	}
+	if options.OnFailure == release.Hold {
+		d.Warnings = append(d.Warnings, "the guard of "+service+" does not watch this switch, because on_failure is hold")
 		return
 	}
 	if why := metrics.WhyUnmeasurable(current, service); why != "" {
