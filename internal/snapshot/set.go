@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	"example.com/controlplane/internal/spec"
@@ -98,7 +99,8 @@ type Resources struct {
 
 // Find returns a resource by name.
 func (r *Resources) Find(name string) (Resource, bool) {
-	i, ok := slices.BinarySearchFunc(r.Items, name, func(item Resource, name string) int { return strings.Compare(item.Name, name) })
+	// slices.BinarySearchFunc would copy a whole resource for each comparison.
+	i, ok := sort.Find(len(r.Items), func(i int) int { return strings.Compare(name, r.Items[i].Name) })
 	if !ok {
 		return Resource{}, false
 	}

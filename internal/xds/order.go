@@ -87,7 +87,10 @@ func (c clusterState) missingCluster(routes *payload) string {
 // A NACK of clusters counts as an answer, because Envoy keeps the valid clusters of a rejected response.
 // It asks for the endpoints of only those, so an ACK of a cluster's endpoints shows that the cluster was valid.
 func (c clusterState) canRouteTo(name string) bool {
-	if !c.answered.contains(name) || !c.sent.contains(name) {
+	if !c.answered.contains(name) {
+		return false
+	}
+	if c.sent != c.answered && !c.sent.contains(name) {
 		return false
 	}
 	if cluster, _ := c.clusters.Find(name); len(cluster.Uses) == 0 {
