@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // ReservedPrefix starts the names of the clusters in Envoy's bootstrap. Envoy
@@ -23,7 +24,7 @@ const (
 )
 
 var (
-	namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.%+@-]{0,127}$`)
+	namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.%+@-]*$`)
 	hostPattern = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
 )
 
@@ -31,7 +32,9 @@ var (
 const NameRule = "use up to 128 letters, digits and _ . - + @ %, starting with a letter, a digit or _"
 
 // ValidName reports whether text can name a service, backend, listener, group or token.
-func ValidName(text string) bool { return namePattern.MatchString(text) }
+func ValidName(text string) bool {
+	return utf8.RuneCountInString(text) <= 128 && namePattern.MatchString(text) // A count in the pattern would make it slow.
+}
 
 // validator collects faults, and remembers which field took each value that must be unique.
 // A method that returns a bool reports whether its field is valid.
