@@ -92,7 +92,7 @@ func (c *Checker) findGap(ctx context.Context, check *release.Check) (gap, error
 	if proxy.origin == "" {
 		return gap{}, errors.New("the config gives no admin address for it")
 	}
-	dump, err := c.client.readConfig(ctx, proxy, typesToRead(check.Needs)...)
+	dump, err := c.client.readConfig(ctx, proxy, resourcesToRead(check, c.head().RecentSets))
 	if err != nil {
 		return gap{}, err
 	}
@@ -133,17 +133,33 @@ func concernsListener(needs release.Needs, listener snapshot.Resource) bool {
 	return slices.Contains(needs.Types[snapshot.LDS], listener.Name) || slices.Contains(needs.Types[snapshot.RDS], listener.Uses[0])
 }
 
-// typesToRead returns the types that a release needs. Listeners and routes are read together, since each is judged by the other.
-func typesToRead(needs release.Needs) []snapshot.Type {
-	_, needsRoutes := needs.Types[snapshot.RDS]
-	_, needsListeners := needs.Types[snapshot.LDS]
-	return slices.DeleteFunc(slices.Clone(typesInAdmin), func(t snapshot.Type) bool {
-		if t == snapshot.LDS || t == snapshot.RDS {
-			return !needsRoutes && !needsListeners
+// resourcesToRead returns what [firstInactive] may look at in any of the sets.
+// Listeners and routes are read together, since each is judged by the other.
+func resourcesToRead(check *release.Check, sets []*snapshot.Set) verify.Wanted {
+	wanted := verify.Wanted{}
+	for _, t := range typesInAdmin {
+		if names, needed := check.Needs.Types[t]; needed {
+			wanted[t] = names
 		}
-		_, needed := needs.Types[t]
-		return !needed
-	})
+	}
+
+	_, needsRoutes := wanted[snapshot.RDS]
+	_, needsListeners := wanted[snapshot.LDS]
+	if !needsRoutes && !needsListeners {
+		return wanted
+	}
+
+	listeners := slices.Clone(wanted[snapshot.LDS])
+	for _, set := range sets {
+		for _, listener := range set.View(check.Proxy.Group).Types[snapshot.LDS].Items {
+			if !slices.Contains(listeners, listener.Name) {
+				listeners = append(listeners, listener.Name)
+			}
+		}
+	}
+	wanted[snapshot.LDS] = listeners
+	wanted[snapshot.RDS] = check.Needs.Types[snapshot.RDS]
+	return wanted
 }
 
 // firstInactive names a needed resource that an Envoy does not have in force as the set has it, or returns "".

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"example.com/controlplane/internal/snapshot"
 	"example.com/controlplane/internal/verify"
 )
 
@@ -44,13 +43,13 @@ func (c *client) ping(ctx context.Context, ping verify.Ping) (verify.Pong, error
 	return c.network.Ping(ctx, ping)
 }
 
-func (c *client) readConfig(ctx context.Context, proxy admin, types ...snapshot.Type) (verify.Dump, error) {
+func (c *client) readConfig(ctx context.Context, proxy admin, wanted verify.Wanted) (verify.Dump, error) {
 	release, err := c.limiter.acquire(ctx, "config "+proxy.group)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	return c.network.ReadConfig(ctx, proxy.origin, proxy.id, types...)
+	return c.network.ReadConfig(ctx, proxy.origin, proxy.id, wanted)
 }
 
 // readStats also returns when the request was sent. The sample is no older than that.

@@ -30,7 +30,7 @@ func (r *Roster) Diff(ctx context.Context, id string) (api.NodeDiff, error) {
 	if proxy.origin == "" {
 		return api.NodeDiff{}, api.StageNotEnabled.Errorf("the config gives no admin address for %s; set proxies.admin", id)
 	}
-	dump, err := r.client.readConfig(ctx, proxy, typesInAdmin...)
+	dump, err := r.client.readConfig(ctx, proxy, verify.AllOf(typesInAdmin...))
 	if err != nil {
 		return api.NodeDiff{}, api.AdminUnreachable.Errorf("%v; check the proxy, and proxies.admin in the config", err)
 	}
@@ -65,7 +65,7 @@ func staticDifference(gap StaticGap) api.Difference {
 
 // TestAdmin says why a proxy's admin cannot be read, or returns nil. The config must give its address.
 func (r *Roster) TestAdmin(ctx context.Context, h *head.Head, proxy release.Proxy) error {
-	_, err := r.client.readConfig(ctx, adminOf(h, proxy), snapshot.LDS)
+	_, err := r.client.readConfig(ctx, adminOf(h, proxy), verify.AllOf(snapshot.LDS))
 	return err
 }
 

@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 
-	"example.com/controlplane/internal/snapshot"
 	"example.com/controlplane/internal/verify"
 )
 
@@ -13,7 +12,7 @@ type Network interface {
 	ExpectPage(ctx context.Context, probe verify.Probe, digest string) error
 	Ping(ctx context.Context, ping verify.Ping) (verify.Pong, error)
 	// The rest read the admin at origin, and fail unless that admin is the node's own.
-	ReadConfig(ctx context.Context, origin, node string, types ...snapshot.Type) (verify.Dump, error)
+	ReadConfig(ctx context.Context, origin, node string, wanted verify.Wanted) (verify.Dump, error)
 	ReadHosts(ctx context.Context, origin, node string) (map[string]map[string]verify.Host, error)
 	ReadStats(ctx context.Context, origin, node string, clusters []string) (verify.Sample, error)
 }
@@ -35,8 +34,8 @@ func (realNetwork) Ping(ctx context.Context, ping verify.Ping) (verify.Pong, err
 	return ping.Send(ctx)
 }
 
-func (realNetwork) ReadConfig(ctx context.Context, origin, node string, types ...snapshot.Type) (verify.Dump, error) {
-	return verify.ReadAdmin(ctx, origin, node, types...)
+func (realNetwork) ReadConfig(ctx context.Context, origin, node string, wanted verify.Wanted) (verify.Dump, error) {
+	return verify.ReadAdmin(ctx, origin, node, wanted)
 }
 
 func (realNetwork) ReadHosts(ctx context.Context, origin, node string) (map[string]map[string]verify.Host, error) {

@@ -28,7 +28,7 @@ func (g StaticGap) String() string {
 // ListenerGaps reads a proxy's admin. It returns the listeners that the proxy has in no form, and what its static listeners lack.
 // The config must give the admin's address.
 func (r *Roster) ListenerGaps(ctx context.Context, h *head.Head, proxy release.Proxy) (missing []string, gaps []StaticGap, err error) {
-	dump, err := r.client.readConfig(ctx, adminOf(h, proxy), snapshot.LDS, snapshot.RDS)
+	dump, err := r.client.readConfig(ctx, adminOf(h, proxy), verify.AllOf(snapshot.LDS, snapshot.RDS))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -97,7 +97,7 @@ func (c *client) findOnPort(ctx context.Context, h *head.Head, stray release.Str
 func (c *client) findAdmin(ctx context.Context, proxy admin) presence {
 	ctx, cancel := context.WithTimeout(ctx, strayAdminTimeout)
 	defer cancel()
-	_, err := c.network.ReadConfig(ctx, proxy.origin, proxy.id) // With no types, this only checks whose admin it is.
+	_, err := c.network.ReadConfig(ctx, proxy.origin, proxy.id, nil) // With no types, this only checks whose admin it is.
 	switch {
 	case err == nil:
 		return serving

@@ -27,6 +27,8 @@ type admin struct {
 	ctx       context.Context
 	transport http.RoundTripper
 	origin    string
+
+	hasStaticListeners bool
 }
 
 // withAdmin calls read if the admin at origin is the node's own.
@@ -37,7 +39,8 @@ func withAdmin(ctx context.Context, origin, node string, read func(admin) error)
 	defer transport.CloseIdleConnections()
 	a := admin{ctx: ctx, transport: transport, origin: origin}
 
-	identity, err := a.dump("mask=bootstrap.node.id")
+	// Envoy copies every resource before it applies a mask, unless the resource's name rules it out.
+	identity, err := a.dump("mask=bootstrap.node.id,bootstrap.static_resources.listeners&name_regex=%5E%24")
 	if err != nil {
 		return err
 	}
@@ -47,6 +50,7 @@ func withAdmin(ctx context.Context, origin, node string, read func(admin) error)
 	if id := identity[0].Bootstrap.Node.ID; id != node {
 		return fmt.Errorf("%s is the admin of %.256q; %w", origin, id, ErrOtherAdmin)
 	}
+	a.hasStaticListeners = len(identity[0].Bootstrap.StaticResources.Listeners) > 0
 	return read(a)
 }
 

@@ -2,7 +2,10 @@ package verify
 
 import (
 	"context"
+	"maps"
 	"net"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,26 +56,71 @@ const (
 	Unexpected State = "unexpected" // Active, and not desired.
 )
 
-// ReadAdmin fetches the given types from the admin at origin, which must be the node's own.
+// Wanted holds the types to read, each with the names that matter. No names means all of them.
+// A dump may have more names than were wanted.
+type Wanted map[string][]string
+
+// AllOf wants every resource of some types.
+func AllOf(types ...string) Wanted {
+	wanted := Wanted{}
+	for _, t := range types {
+		wanted[t] = nil
+	}
+	return wanted
+}
+
+// ReadAdmin fetches resources from the admin at origin, which must be the node's own.
 // Where Envoy can trim its dump, ReadAdmin asks for only the names and the stamps.
-func ReadAdmin(ctx context.Context, origin, node string, types ...string) (Dump, error) {
+func ReadAdmin(ctx context.Context, origin, node string, wanted Wanted) (Dump, error) {
 	dump := Dump{}
 	err := withAdmin(ctx, origin, node, func(a admin) error {
-		for _, t := range types {
+		for _, t := range slices.Sorted(maps.Keys(wanted)) {
 			dump[t] = map[string]Held{}
-			for _, section := range sections[t] {
-				entries, err := a.dump(section.query)
-				if err != nil {
-					return err
-				}
-				for _, e := range entries {
-					section.read(e, dump[t])
-				}
+			if err := a.readType(t, wanted[t], dump[t]); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
 	return dump, err
+}
+
+func (a admin) readType(t string, names []string, into map[string]Held) error {
+	toRead := sections[t]
+	if a.hasStaticListeners {
+		names = nil // A static listener may refer to any resource.
+		if t == "lds" {
+			toRead = append(slices.Clone(toRead), staticListeners)
+		}
+	}
+
+	for _, section := range toRead {
+		entries, err := a.dump(section.query + nameFilter(names))
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			section.read(e, into)
+		}
+	}
+	return nil
+}
+
+// maxNameFilter keeps a filter under Envoy's limit for the size of a regex's program, which is 100.
+const maxNameFilter = 70
+
+// nameFilter returns a query parameter that spares Envoy a copy of all its other resources, or "".
+func nameFilter(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = regexp.QuoteMeta(name)
+	}
+
+	pattern := strings.Join(quoted, "|")
+	if pattern == "" || len(pattern) > maxNameFilter {
+		return ""
+	}
+	return "&name_regex=" + url.QueryEscape(pattern)
 }
 
 // section is one query of the config dump, and the function that reads each entry of the reply.
@@ -84,13 +132,15 @@ type section struct {
 // sections lists, by type, the parts of the config dump that have resources of that type.
 var sections = map[string][]section{
 	"rds": {{"resource=dynamic_route_configs&mask=route_config.name,route_config.metadata", readRoutes}},
-	"lds": {{"resource=dynamic_listeners", readListener}, {"resource=static_listeners", readStaticListener}},
+	"lds": {{"resource=dynamic_listeners", readListener}},
 	"cds": {
 		{"resource=dynamic_active_clusters&mask=cluster.name,cluster.metadata", readActiveCluster},
 		{"resource=dynamic_warming_clusters&mask=cluster.name,cluster.metadata", readWarmingCluster},
 	},
 	"eds": {{"include_eds&resource=dynamic_endpoint_configs", readEndpoints}},
 }
+
+var staticListeners = section{"resource=static_listeners", readStaticListener}
 
 func readRoutes(e entry, held map[string]Held) {
 	held[e.RouteConfig.Name] = Held{Active: new(e.RouteConfig.stamp())}
@@ -124,7 +174,10 @@ func readEndpoints(e entry, held map[string]Held) {
 // entry is any item of a dump. It is decoded loosely, as protojson would refuse
 // the extensions that this program does not know.
 type entry struct {
-	Bootstrap   struct{ Node struct{ ID string } }
+	Bootstrap struct {
+		Node            struct{ ID string }
+		StaticResources struct{ Listeners []struct{} } `json:"static_resources"`
+	}
 	Cluster     stamped
 	RouteConfig stamped `json:"route_config"`
 	Endpoints   struct {

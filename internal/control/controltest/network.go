@@ -102,20 +102,23 @@ func (n *Network) dial(origin string, admin bool) (*Proxy, error) {
 	return p, nil
 }
 
-// ReadConfig shows all that the proxy has accepted as active.
-func (n *Network) ReadConfig(_ context.Context, origin, _ string, types ...snapshot.Type) (verify.Dump, error) {
+// ReadConfig shows the wanted resources that the proxy has accepted as active.
+func (n *Network) ReadConfig(_ context.Context, origin, _ string, wanted verify.Wanted) (verify.Dump, error) {
 	p, err := n.dial(origin, true)
 	if err != nil {
 		return nil, err
 	}
 	dump := verify.Dump{}
 	for t, resources := range p.Holds() {
-		if !slices.Contains(types, t) {
+		names, isWanted := wanted[t]
+		if !isWanted {
 			continue
 		}
 		dump[t] = map[string]verify.Held{}
 		for _, item := range resources.Items {
-			dump[t][item.Name] = verify.Held{Active: &item.Stamp}
+			if len(names) == 0 || slices.Contains(names, item.Name) {
+				dump[t][item.Name] = verify.Held{Active: &item.Stamp}
+			}
 		}
 	}
 	return dump, nil
