@@ -44,8 +44,13 @@ func (e *endpoints) refresh(current *head.Head) (*change, error) {
 	if len(current.RecentSets) == 0 {
 		return nil, nil // Nothing has been built yet.
 	}
+	pools, revision := e.catalog.Endpoints()
+	if revision == current.PoolsRevision && !current.Unstored {
+		return nil, nil
+	}
+
 	next := current.Copy()
-	next.SetPools(e.catalog.Endpoints())
+	next.SetPools(pools, revision)
 	if next.Set == current.Set && !current.Unstored {
 		return &change{next: next, store: storeNothing}, nil
 	}
@@ -106,11 +111,11 @@ func (e *endpoints) checkpoint() error {
 	e.checkpointing.Lock()
 	defer e.checkpointing.Unlock()
 
-	checkpoint, revision := e.catalog.Checkpoint(e.checkpointed.Load())
-	if checkpoint == nil {
+	if e.catalog.Revision() == e.checkpointed.Load() {
 		return nil
 	}
-	if err := e.history.SaveEndpoints(checkpoint); err != nil {
+	revision, err := e.catalog.Checkpoint(e.history.SaveEndpoints)
+	if err != nil {
 		return err
 	}
 	e.checkpointed.Store(revision)

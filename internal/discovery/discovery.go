@@ -5,6 +5,7 @@ package discovery
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -64,20 +65,47 @@ type Catalog struct {
 	workers sync.WaitGroup
 	changed chan struct{}
 
+	shards shardSet // Only [Catalog.Checkpoint] uses it.
+
 	mu        sync.Mutex
-	pools     map[string]*pool // By cluster.
+	services  map[string]spec.Service // Of the last config.
+	pools     map[string]*pool        // By cluster.
 	registry  registry
-	restored  map[string]savedPool  // From the checkpoint, until the first config.
-	endpoints map[string]*spec.Pool // The last result of Endpoints, or nil if that is out of date.
-	dirty     map[*pool]bool        // The pools that need an update.
+	restored  map[string]*savedPool // From the checkpoint, until the first config.
+	endpoints map[string]*spec.Pool // The last result of Endpoints.
 	revision  uint64                // Counts the changes that a checkpoint would hold.
+
+	// These keep each kind of work from walking all the pools.
+	poolsOfRegistry map[string]map[*pool]bool // By name in the registry.
+	dirty           map[*pool]bool            // The pools that need an update.
+	suspects        map[*pool]bool            // The pools whose source may be in a grace period.
+	outdated        map[string]bool           // The clusters whose entry in endpoints is out of date.
+	touched         map[Owner]bool            // What may have changed since the last checkpoint.
 }
 
 // Open starts from a checkpoint, which may be empty.
 func Open(options Options, from Checkpoint) *Catalog {
-	c := &Catalog{Options: options, changed: make(chan struct{}, 1), restored: from.Pools, dirty: map[*pool]bool{}}
+	c := &Catalog{
+		Options:         options,
+		changed:         make(chan struct{}, 1),
+		pools:           map[string]*pool{},
+		restored:        from.Pools,
+		endpoints:       map[string]*spec.Pool{},
+		poolsOfRegistry: map[string]map[*pool]bool{},
+		dirty:           map[*pool]bool{},
+		suspects:        map[*pool]bool{},
+		outdated:        map[string]bool{},
+		touched:         map[Owner]bool{},
+	}
+
+	// The first checkpoint replaces every shard. Configure touches the pools.
+	c.touched[Owner{}] = true
+	for name := range from.Registry {
+		c.touched[Owner{Registry: name}] = true
+	}
+
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	c.registry = newRegistry(from.Registry, c.EmptyGracePeriod, c.registryChanged)
+	c.registry = newRegistry(from, c.EmptyGracePeriod, c.registryChanged)
 	c.workers.Go(c.sweep)
 	return c
 }
@@ -93,34 +121,6 @@ func (c *Catalog) Close() {
 // Changed gets a value when [Catalog.Endpoints] may have changed. Bursts collapse.
 func (c *Catalog) Changed() <-chan struct{} { return c.changed }
 
-// Configure follows the backends of this config from now on. A backend that has not changed keeps its pool.
-func (c *Catalog) Configure(config *spec.Config) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	previous := c.pools
-	c.pools = map[string]*pool{}
-	for serviceName, service := range config.Services {
-		for backendName, backend := range service.Backends {
-			p := previous[backend.Cluster]
-			if key := poolKey(service, backend); p == nil || p.key != key {
-				p = c.newPool(service, backend, key, p)
-			}
-			p.serviceName = serviceName
-			p.backendName = backendName
-			c.pools[backend.Cluster] = p
-		}
-	}
-	for cluster, p := range previous {
-		if c.pools[cluster] != p {
-			p.stop()
-			delete(c.dirty, p)
-		}
-	}
-	c.restored = nil
-	c.endpoints = nil
-	c.bumpRevision()
-}
-
 // Revision counts the changes so far.
 func (c *Catalog) Revision() uint64 {
 	c.mu.Lock()
@@ -134,25 +134,38 @@ func (c *Catalog) Endpoints() (map[string]*spec.Pool, uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.updateDirtyPools()
-	if c.endpoints == nil {
-		c.endpoints = make(map[string]*spec.Pool, len(c.pools))
-		for cluster, p := range c.pools {
+	if len(c.outdated) == 0 {
+		return c.endpoints, c.revision
+	}
+
+	c.endpoints = maps.Clone(c.endpoints)
+	for cluster := range c.outdated {
+		if p := c.pools[cluster]; p != nil {
 			c.endpoints[cluster] = p.served
+		} else {
+			delete(c.endpoints, cluster)
 		}
 	}
+	c.outdated = map[string]bool{}
 	return c.endpoints, c.revision
 }
 
 // updateDirtyPools brings the pools up to date with what has been seen.
 func (c *Catalog) updateDirtyPools() {
+	if len(c.dirty) == 0 {
+		return
+	}
 	for p := range c.dirty {
 		before := p.served
 		p.update()
 		if p.served != before {
-			c.endpoints = nil
+			c.outdated[p.backend.Cluster] = true
+		}
+		if p.needsCheckpoint() {
+			c.touched[Owner{Cluster: p.backend.Cluster}] = true
 		}
 	}
-	clear(c.dirty)
+	c.dirty = map[*pool]bool{} // A map that is only cleared takes as long to walk as when it was full.
 }
 
 // markDirty records that a pool needs an update.
@@ -175,10 +188,9 @@ func (c *Catalog) bumpRevision() {
 
 func (c *Catalog) registryChanged(name string) {
 	c.bumpRevision()
-	for _, p := range c.pools {
-		if p.backend.Registry == name {
-			c.markDirty(p)
-		}
+	c.touched[Owner{Registry: name}] = true
+	for p := range c.poolsOfRegistry[name] {
+		c.markDirty(p)
 	}
 }
 
@@ -213,13 +225,13 @@ func (c *Catalog) sweepOnce(lastSweep time.Time) time.Time {
 		c.registry.expire(now)
 	}
 
-	for _, p := range c.pools {
-		if p.backend.Registry != "" {
-			continue // The registry keeps its own grace periods.
-		}
+	for p := range c.suspects { // The registry keeps its own grace periods.
 		p.listing.suspectSince = paused.skip(p.listing.suspectSince)
 		if p.listing.acceptSuspect(now, c.EmptyGracePeriod) {
 			c.markDirty(p)
+		}
+		if p.listing.suspectSince.IsZero() {
+			delete(c.suspects, p)
 		}
 	}
 	return now

@@ -87,10 +87,10 @@ func TestAfterARestartInstancesGetOneTTL(t *testing.T) {
 		for n := range 3 {
 			register(t, first, registration(n))
 		}
-		saved, _ := first.Checkpoint(0)
+		saved := checkpointOf(t, first)
 		time.Sleep(time.Hour)
 
-		second := open(t, *saved)
+		second := open(t, saved)
 		time.Sleep(9 * time.Second)
 		register(t, second, registration(0))
 		assert.Equal(t, 3, served(second))
@@ -116,4 +116,64 @@ func TestAFullRegistryTakesHeartbeatsAndNoNewInstance(t *testing.T) {
 func register(t require.TestingT, c *Catalog, reg Registration) {
 	_, err := c.Register("web", reg)
 	require.NoError(t, err)
+}
+
+func TestAShortTTLRunsOutBesideALongOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, Checkpoint{})
+		lasting := registration(0)
+		lasting.TTL = spec.Duration(time.Hour)
+		register(t, c, lasting)
+		time.Sleep(time.Second) // A sweep finds that nothing expires for an hour.
+
+		register(t, c, registration(1))
+		time.Sleep(9 * time.Second)
+		register(t, c, lasting)
+		assert.Equal(t, 2, served(c))
+		time.Sleep(2 * time.Second)
+		assert.Equal(t, 1, served(c))
+	})
+}
+
+// BenchmarkAmongRegisteredInstances has backends of 100 instances each.
+func BenchmarkAmongRegisteredInstances(b *testing.B) {
+	for _, backends := range []int{10, 100, 500} {
+		c := new(world).open(Checkpoint{})
+		config := &spec.Config{Services: map[string]spec.Service{}}
+		for n := range backends {
+			name := fmt.Sprint("s", n)
+			config.Services[name] = spec.Service{Backends: map[string]spec.Backend{"only": {Cluster: name, Registry: name}}}
+		}
+		c.Configure(config)
+
+		setWeight := func(n int, weight uint32) {
+			reg := registration(n)
+			reg.TTL = spec.Duration(time.Hour)
+			reg.Weight = weight
+			_, err := c.Register(fmt.Sprint("s", n%backends), reg)
+			require.NoError(b, err)
+		}
+		publish := func() {
+			c.Endpoints()
+			_, err := c.Checkpoint(func(Shards) error { return nil })
+			require.NoError(b, err)
+		}
+		for n := range 100 * backends {
+			setWeight(n, 1)
+		}
+		publish()
+
+		b.Run(fmt.Sprint("sweep/", 100*backends), func(b *testing.B) {
+			for b.Loop() {
+				c.sweepOnce(time.Now())
+			}
+		})
+		b.Run(fmt.Sprint("change/", 100*backends), func(b *testing.B) {
+			for n := uint32(0); b.Loop(); n++ {
+				setWeight(0, 2+n%2)
+				publish()
+			}
+		})
+		c.Close()
+	}
 }

@@ -3,7 +3,10 @@ package discovery
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -43,14 +46,23 @@ type pool struct {
 	ready  int        // How many instances could take traffic.
 }
 
-// poolKey encodes every setting that a pool's results depend on.
+// poolKey is a digest of every setting that a pool's results depend on.
 func poolKey(service spec.Service, backend spec.Backend) string {
-	parts := []any{backend}
-	if service.Health != nil {
-		parts = append(parts, service.Health, service.Protocol, service.UpstreamTLS, service.Hosts[0])
+	settings, _ := json.Marshal(append([]any{backend}, checkSettings(service)...)) // A config holds only what JSON can.
+	return digest(settings)
+}
+
+// checkSettings returns the settings of a service that the checks of its instances depend on.
+func checkSettings(service spec.Service) []any {
+	if service.Health == nil {
+		return nil
 	}
-	key, _ := json.Marshal(parts) // A config holds only what JSON can.
-	return string(key)
+	return []any{service.Health, service.Protocol, service.UpstreamTLS, service.Hosts[0]}
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:16])
 }
 
 func (c *Catalog) newPool(service spec.Service, backend spec.Backend, key string, replaced *pool) *pool {
@@ -97,6 +109,9 @@ func (p *pool) report(instances []Instance, err error) {
 		return
 	}
 	c.markDirty(p)
+	if !p.listing.suspectSince.IsZero() {
+		c.suspects[p] = true
+	}
 
 	switch {
 	case p.listing.stale() && !wasStale:
@@ -180,7 +195,7 @@ func (p *pool) refusedByProxies(i Instance) string {
 func (c *Catalog) SetProxyChecks(cluster string, verdicts map[string]string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p := c.pools[cluster]; p != nil && p.service.CheckedBy(spec.ByProxy) {
+	if p := c.pools[cluster]; p != nil && p.service.CheckedBy(spec.ByProxy) && !maps.Equal(p.verdicts, verdicts) {
 		p.verdicts = verdicts
 		c.dirty[p] = true // Not markDirty: the results change no endpoint, so nobody needs to be woken.
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -32,7 +31,7 @@ func (reg *Registration) ttl() time.Duration { return time.Duration(reg.TTL) }
 
 // sameAs reports whether a checkpoint would hold the same for both registrations.
 func (reg *Registration) sameAs(other *Registration) bool {
-	return reg.TTL == other.TTL && reg.Run == other.Run && reflect.DeepEqual(reg.Instance, other.Instance)
+	return reg.TTL == other.TTL && reg.Run == other.Run && sameInstance(&reg.Instance, &other.Instance)
 }
 
 // registry holds the registrations, by name. The catalog's lock guards it.
@@ -41,7 +40,7 @@ type registry struct {
 	ended       map[runKey]time.Time // The deregistered runs, and until when their heartbeats are refused.
 	size        int
 	gracePeriod time.Duration
-	coldStartAt time.Time // When the server started, if it had no checkpoint.
+	coldStartAt time.Time // When a server last started with no checkpoint.
 	changed     func(name string)
 }
 
@@ -52,6 +51,8 @@ type runKey struct{ name, id, run string }
 type namedSet struct {
 	byID, byAddress map[string]*Registration
 	lastHeartbeat   time.Time
+	// No instance expires before nextExpiry, so a sweep can pass over the set until then. A heartbeat need not move it.
+	nextExpiry time.Time
 	// silentSince is set while all heartbeats have stopped, and the instances are kept for the grace period.
 	silentSince time.Time
 	// fillingUntil is set if the server started with no checkpoint, until the instances have had time to report.
@@ -60,17 +61,25 @@ type namedSet struct {
 
 func (set *namedSet) silent() bool { return !set.silentSince.IsZero() }
 
-// newRegistry gives each restored instance one TTL to report again.
-func newRegistry(saved map[string][]Registration, gracePeriod time.Duration, changed func(string)) registry {
+// newRegistry gives each restored instance one TTL to report again. A name that was still filling gets one TTL to fill.
+func newRegistry(saved Checkpoint, gracePeriod time.Duration, changed func(string)) registry {
 	r := registry{names: map[string]*namedSet{}, ended: map[runKey]time.Time{}, gracePeriod: gracePeriod, changed: changed}
-	if saved == nil {
+	r.coldStartAt = saved.ColdStartAt
+	if saved.Registry == nil {
 		r.coldStartAt = time.Now()
 	}
-	for name, registrations := range saved {
-		r.names[name] = newNamedSet()
+
+	for name, registrations := range saved.Registry {
+		set := newNamedSet()
+		var longestTTL time.Duration
 		for _, reg := range registrations {
-			r.add(r.names[name], reg)
+			r.add(set, reg)
+			longestTTL = max(longestTTL, reg.ttl())
 		}
+		if saved.Filling[name] {
+			set.fillingUntil = time.Now().Add(longestTTL)
+		}
+		r.names[name] = set
 	}
 	return r
 }
@@ -81,6 +90,9 @@ func newNamedSet() *namedSet {
 
 func (r *registry) add(set *namedSet, reg Registration) {
 	reg.expires = time.Now().Add(reg.ttl())
+	if reg.expires.Before(set.nextExpiry) {
+		set.nextExpiry = reg.expires
+	}
 	set.byID[reg.ID] = &reg
 	set.byAddress[reg.Address] = &reg
 	r.size++
@@ -225,7 +237,15 @@ func (r *registry) expire(now time.Time) {
 // removeExpired removes the instances whose TTL has run out. If no other instance of the set has sent a heartbeat
 // lately either, a network fault is more likely than the death of them all. Then they stay for the grace period.
 func (r *registry) removeExpired(set *namedSet, now time.Time) {
+	if now.Before(set.nextExpiry) {
+		return
+	}
+
+	set.nextExpiry = time.Time{}
 	for _, reg := range set.byID {
+		if set.nextExpiry.IsZero() || reg.expires.Before(set.nextExpiry) {
+			set.nextExpiry = reg.expires
+		}
 		if now.Before(reg.expires) {
 			continue
 		}

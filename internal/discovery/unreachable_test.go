@@ -215,10 +215,10 @@ func TestAKeptSetOutlastsARestart(t *testing.T) {
 			s := newSide(t, 3, usualHealth)
 			s.setAll(errTimeout)
 			s.run(outageBefore)
-			saved, _ := s.Checkpoint(0)
+			saved := checkpointOf(t, s.Catalog)
 			s.Close()
 
-			s.open(t, *saved)
+			s.open(t, saved)
 			if outageBefore > 0 {
 				assert.Zero(t, s.Status("registered").Ready)
 			}

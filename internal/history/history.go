@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/controlplane/internal/discovery"
 	"example.com/controlplane/internal/store"
 )
 
@@ -48,18 +47,6 @@ func (h *History) FailedWrites() uint64 { return h.failedWrites.Load() }
 
 // TestWrite writes a value that nothing depends on, to show that the store takes writes.
 func (h *History) TestWrite() error { return h.put(store.Batch{checkupKey: time.Now()}) }
-
-// Endpoints returns the last checkpoint of discovery, which is empty in a new store.
-func (h *History) Endpoints() (discovery.Checkpoint, error) {
-	var checkpoint discovery.Checkpoint
-	err := h.getIfPresent(endpointsKey, &checkpoint)
-	return checkpoint, err
-}
-
-// SaveEndpoints stores a checkpoint of discovery.
-func (h *History) SaveEndpoints(checkpoint *discovery.Checkpoint) error {
-	return h.put(store.Batch{endpointsKey: checkpoint})
-}
 
 // Backup returns the state, the history and the tokens' hashes as of one moment. It holds no private key.
 func (h *History) Backup() ([]byte, error) { return h.store.Backup() }

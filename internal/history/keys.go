@@ -8,7 +8,8 @@ import (
 	"example.com/controlplane/internal/store"
 )
 
-// The layout of the store. A key or a field may be added; any other change needs a new [store.Format] and a migration.
+// The layout of the store. A key or a field may be added if the last release can safely ignore it.
+// Any other change needs a new [store.Format] and a migration.
 const (
 	headKey          = "head"                        // head.Record
 	configKey        = "config"                      // spec.Config
@@ -18,8 +19,10 @@ const (
 	processesKey     = "processes"                   // []release.ProcessCount
 	secretsKey       = store.LocalPrefix + "secrets" // []storedSecret
 	checkupKey       = store.LocalPrefix + "checkup" // When "doctor" last tested a write.
+
 	// A backup has no endpoints: by the time of a restore, they would be older than the proxies' own.
-	endpointsKey = store.LocalPrefix + "endpoints" // discovery.Checkpoint
+	shardPrefix         = store.LocalPrefix + "endpoints/" // By the shard's number: []discovery.Record.
+	format1EndpointsKey = store.LocalPrefix + "endpoints"  // discovery.Checkpoint, until the first shards replace it.
 
 	acmeHostPrefix    = store.LocalPrefix + "acme/host/"    // By host: ACMEHost.
 	acmeAccountPrefix = store.LocalPrefix + "acme/account/" // By a digest of the CA's directory: a PEM key.

@@ -28,6 +28,16 @@ func (b *boltEngine) get(key string) ([]byte, error) {
 	return value, err
 }
 
+func (b *boltEngine) format() (int, error) {
+	encoded, err := b.get(formatKey)
+	if err != nil {
+		return 0, err
+	}
+	var format int
+	err = decode(encoded, &format)
+	return format, err
+}
+
 func (b *boltEngine) keys(prefix string) ([]string, error) {
 	var keys []string
 	err := b.view(func(tx *bolt.Tx) error {

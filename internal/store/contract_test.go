@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"compress/gzip"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -18,6 +20,9 @@ import (
 type place struct {
 	open    func() *Store
 	restore func(Contents) error
+	// These read and set the stored format, while no store is open.
+	format    func() int
+	setFormat func(int)
 }
 
 // engines has, for each engine, what makes empty places. etcd_test.go adds etcd, unless the build tag noetcd is set.
@@ -29,6 +34,16 @@ func boltPlaces(t *testing.T) func() place {
 		return place{
 			open:    func() *Store { return open(t, dir) },
 			restore: func(contents Contents) error { return Restore(dir, contents) },
+			format: func() int {
+				s := open(t, dir)
+				defer s.Close()
+				return read[int](t, s, formatKey)
+			},
+			setFormat: func(format int) {
+				s := open(t, dir)
+				defer s.Close()
+				require.NoError(t, s.Put(Batch{formatKey: format}))
+			},
 		}
 	}
 }
@@ -164,4 +179,42 @@ func TestABackupRestoresWholeOrNotAtAll(t *testing.T) {
 		assert.Equal(t, 7, read[int](t, restored, "extra"))
 		assert.ErrorIs(t, restored.Get(LocalPrefix+"key", new(string)), ErrNotFound)
 	})
+}
+
+func TestAnOlderStoreKeepsItsFormatUntilTheFirstWrite(t *testing.T) {
+	writes := map[string]func(*Store) error{
+		"put": func(s *Store) error { return s.Put(manyKeys()) },
+		"commit": func(s *Store) error {
+			_, err := s.Commit(0, manyKeys())
+			return err
+		},
+	}
+	onEachEngine(t, func(t *testing.T, fresh func() place) {
+		for name, write := range writes {
+			at := fresh()
+			at.setFormat(1)
+
+			s := at.open()
+			_, err := s.Commit(7, manyKeys())
+			require.ErrorIs(t, err, ErrStale)
+			require.NoError(t, s.Close())
+			assert.Equal(t, 1, at.format(), name)
+
+			s = at.open()
+			require.NoError(t, write(s))
+			require.NoError(t, s.Close())
+			assert.Equal(t, Format, at.format(), name)
+			assert.Equal(t, "value7", read[string](t, at.open(), "key7"), name)
+		}
+	})
+}
+
+func TestABackupHasTheFormatOfTheBuildThatWroteIt(t *testing.T) {
+	backup, err := new(Memory).Open().Backup()
+	require.NoError(t, err)
+	unzipped, err := gzip.NewReader(bytes.NewReader(backup))
+	require.NoError(t, err)
+	var header backupHeader
+	require.NoError(t, json.NewDecoder(unzipped).Decode(&header))
+	assert.Equal(t, Format, header.Format)
 }

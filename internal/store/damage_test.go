@@ -145,7 +145,7 @@ func TestADamagedMetaPageIsRefusedAndTheCommitBeforeItCanBeRestored(t *testing.T
 		require.NoError(t, err)
 		restored := t.TempDir()
 		require.NoError(t, Restore(restored, contents))
-		assert.Equal(t, map[string]string{"config": "book", "head": "v1", "floor": "9", "format": "1"}, records(t, open(t, restored)))
+		assert.Equal(t, map[string]string{"config": "book", "head": "v1", "floor": "9", "format": fmt.Sprint(Format)}, records(t, open(t, restored)))
 	}
 }
 

@@ -162,6 +162,7 @@ func (e *etcdEngine) updateCache(values map[string][]byte) {
 
 	for key, value := range values {
 		switch {
+		case key == formatKey: // It is not among the data.
 		case value == nil:
 			delete(e.cache, key)
 		case len(value) <= maxCachedSize:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	etcd "go.etcd.io/etcd/client/v3"
@@ -41,6 +42,10 @@ func (e *Etcd) planWrite(values map[string][]byte) (operations []etcd.Op, parts 
 	size := 0
 	for _, key := range smallestFirst {
 		value := values[key]
+		if key == formatKey { // It is beside the data and in plain text, where every release looks for it.
+			operations = append(operations, e.putOp(formatKey, strconv.Itoa(Format)))
+			continue
+		}
 		if value == nil {
 			operations = append(operations, e.deleteOp(dataPrefix+key))
 			continue

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -64,6 +65,17 @@ func etcdPlaces(t *testing.T) func() place {
 		return place{
 			open:    func() *Store { return elect(t, e).Store },
 			restore: func(contents Contents) error { return e.Restore(t.Context(), contents) },
+			format: func() int {
+				reply, err := e.read(t.Context(), formatKey)
+				require.NoError(t, err)
+				format, err := strconv.Atoi(string(reply.Kvs[0].Value))
+				require.NoError(t, err)
+				return format
+			},
+			setFormat: func(format int) {
+				_, err := e.client.Put(t.Context(), e.prefix+formatKey, strconv.Itoa(format))
+				require.NoError(t, err)
+			},
 		}
 	}
 }
@@ -193,7 +205,7 @@ func TestAPrefixThatIsNotForThisBuildIsLeftUntouched(t *testing.T) {
 	t.Parallel()
 	server := startEtcd(t)
 	e := server.dial(t, "/p/")
-	for format, want := range map[string]string{"2": "newer format 2", "{}": "another program", restoringPrefix + "x": "has not finished"} {
+	for format, want := range map[string]string{"3": "newer format 3", "{}": "another program", restoringPrefix + "x": "has not finished"} {
 		put, err := e.client.Put(t.Context(), "/p/"+formatKey, format)
 		require.NoError(t, err)
 		_, err = e.Campaign(t.Context(), []byte("leader"), 10*time.Second)

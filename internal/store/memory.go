@@ -15,6 +15,7 @@ type Memory struct {
 	onRead   func(key string) error
 	onWrite  func(keys []string) error
 	leaseErr error
+	written  int
 }
 
 // Open returns a store on the values. Opening them again is like a restart.
@@ -39,6 +40,13 @@ func (m *Memory) SetLeaseErr(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.leaseErr = err
+}
+
+// BytesWritten counts the bytes of the keys and values in all the writes so far.
+func (m *Memory) BytesWritten() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.written
 }
 
 func (m *Memory) get(key string) ([]byte, error) {
@@ -77,6 +85,9 @@ func (m *Memory) write(values map[string][]byte) error {
 	defer m.mu.Unlock()
 	if m.values == nil {
 		m.values = map[string][]byte{}
+	}
+	for key, value := range values {
+		m.written += len(key) + len(value)
 	}
 	maps.Copy(m.values, values)
 	maps.DeleteFunc(m.values, func(_ string, value []byte) bool { return value == nil })

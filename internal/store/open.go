@@ -36,7 +36,13 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, explainOpenError(path, err)
 	}
-	return &Store{engine: &boltEngine{db: db}}, nil
+
+	file := &boltEngine{db: db}
+	format, err := file.format()
+	if err != nil {
+		return nil, errors.Join(explainOpenError(path, err), db.Close())
+	}
+	return newStore(file, format), nil
 }
 
 // createFile builds a database in a temporary folder and then links it into dir, so that a

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 )
 
 // Errors that callers tell apart.
@@ -22,8 +23,9 @@ var (
 // operations of an etcd transaction.
 const MaxBatch = 120
 
-// Format is the version of the layout of keys and values.
-const Format = 1
+// Format is the version of the layout of keys and values. An older store gets it with the first write of this build,
+// in the same commit. So an older release takes a store that this build has only read, and refuses any other.
+const Format = 2
 
 const (
 	formatKey   = "format"
@@ -48,6 +50,14 @@ type engine interface {
 type Store struct {
 	engine   engine
 	commitMu sync.Mutex
+	outdated atomic.Bool // The stored format is older than [Format].
+}
+
+// newStore returns the store on an engine whose data has the given format.
+func newStore(e engine, format int) *Store {
+	s := &Store{engine: e}
+	s.outdated.Store(format < Format)
+	return s
 }
 
 // Revision counts the guarded commits. It is 0 in a new store.
@@ -109,12 +119,16 @@ func (s *Store) Commit(guard Revision, batch Batch) (Revision, error) {
 }
 
 // Put is a commit with no guard, for keys that the desired state does not depend on.
-func (s *Store) Put(batch Batch) error { return s.write(batch, nil) }
+func (s *Store) Put(batch Batch) error { return s.write(batch, Batch{}) }
 
 // write stores the caller's batch together with the store's own keys, which do not count towards [MaxBatch].
 func (s *Store) write(batch, internal Batch) error {
 	if len(batch) > MaxBatch {
 		return fmt.Errorf("a commit of %d writes passes the limit of %d", len(batch), MaxBatch)
+	}
+
+	if s.outdated.Load() {
+		internal[formatKey] = Format
 	}
 
 	values := map[string][]byte{}
@@ -124,7 +138,12 @@ func (s *Store) write(batch, internal Batch) error {
 	if err := internal.encodeInto(values); err != nil {
 		return err
 	}
-	return s.engine.write(values)
+
+	if err := s.engine.write(values); err != nil {
+		return err
+	}
+	s.outdated.Store(false)
+	return nil
 }
 
 func (b Batch) encodeInto(values map[string][]byte) error {

@@ -89,7 +89,8 @@ func (e *Etcd) Campaign(ctx context.Context, leaderInfo []byte, ttl time.Duratio
 	if err := candidate.loadKeys(revision); err != nil {
 		return nil, errors.Join(err, candidate.close())
 	}
-	return &Term{Store: &Store{engine: candidate}, Number: candidate.term, Context: candidate.ctx}, nil
+	formatNumber, _ := strconv.Atoi(format) // checkFormat has passed it.
+	return &Term{Store: newStore(candidate, formatNumber), Number: candidate.term, Context: candidate.ctx}, nil
 }
 
 // newEngine returns an engine that has a new lease, and does not lead yet.

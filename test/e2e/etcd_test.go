@@ -37,7 +37,7 @@ func TestAWrongWayToEtcdIsNamedAndWritesNothing(t *testing.T) {
 	ask := func(path, body string, values ...any) string {
 		return askEtcd(t, &http.Client{Transport: &http.Transport{TLSClientConfig: config}}, s.expand("https://$etcd/v3/")+path, fmt.Sprintf(body, values...))
 	}
-	ask("kv/put", `{"key": %q, "value": %q}`, base("/cp/newer/format"), base("2"))
+	ask("kv/put", `{"key": %q, "value": %q}`, base("/cp/newer/format"), base("3"))
 	for _, user := range []string{"root", "cp"} {
 		ask("auth/user/add", `{"name": %q, "password": "secret"}`, user)
 		ask("auth/role/add", `{"name": %q}`, user)
@@ -58,7 +58,7 @@ func TestAWrongWayToEtcdIsNamedAndWritesNothing(t *testing.T) {
 		"$etcd" + tls:               "asks for a user",
 		"$etcd" + tls + user + "x":  `refuses the password of "cp"`,
 		"$etcd" + tls + user:        "does not let this user read /controlplane/",
-		"$etcd" + tls + user + " --etcd-prefix /cp/newer": "has the newer format 2",
+		"$etcd" + tls + user + " --etcd-prefix /cp/newer": "has the newer format 3",
 	} {
 		attempts[want+"\n"+flags] = s.start(serve + flags)
 	}

@@ -16,6 +16,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/store"
 )
 
 // forEachFormat runs a test on each folder of what an earlier release stored. Never write such a folder anew.
@@ -38,13 +41,8 @@ func fixture(t testing.TB, dir, name string) string {
 
 func TestAReleasedDatabaseOpensWhole(t *testing.T) {
 	forEachFormat(t, func(t *testing.T, dir string) {
-		unzipped, err := gzip.NewReader(strings.NewReader(fixture(t, dir, "controlplane.db.gz")))
-		require.NoError(t, err)
-		database, err := io.ReadAll(unzipped)
-		require.NoError(t, err)
-
 		s := newSite(t)
-		s.write("controlplane.db", string(database))
+		s.loadDatabase(dir)
 		s.serve("", "--data .")
 		s.assertHistoryContinues(dir)
 	})
@@ -62,19 +60,66 @@ func TestAReleasedBackupOpensWhole(t *testing.T) {
 
 func TestAReleasedEtcdPrefixOpensWhole(t *testing.T) {
 	forEachFormat(t, func(t *testing.T, dir string) {
-		var values map[string][]byte
-		require.NoError(t, json.Unmarshal([]byte(fixture(t, dir, "etcd/prefix.json")), &values))
-
 		c := newCluster(t, 1)
 		c.api = "api"
-		for key, value := range values {
-			pair := fmt.Sprintf(`{"key": %q, "value": %q}`, base(key), base(string(value)))
-			askEtcd(t, c.client, c.expand("http://$etcd0/v3/kv/put"), pair)
-		}
-
+		c.loadPrefix(filepath.Join(dir, "etcd"))
 		c.serve("", c.etcd())
 		c.assertHistoryContinues(filepath.Join(dir, "etcd"))
+		assert.Equal(t, fmt.Sprint(store.Format), string(c.dumpPrefix()["/controlplane/format"]))
 	})
+}
+
+// In the fixtures, blue has the registered instances a and b, and c, which is not ready. None of them reports again.
+func TestReleasedEndpointsOutliveTheUpgrade(t *testing.T) {
+	forEachFormat(t, func(t *testing.T, dir string) {
+		c := newCluster(t, 1)
+		c.api = "api"
+		c.loadDatabase(filepath.Join(dir, "endpoints"))
+		c.loadPrefix(filepath.Join(dir, "endpoints"))
+
+		for _, flags := range []string{"--data .", c.etcd()} {
+			c.serve("", flags)
+			assert.Equal(t, 2, c.side("blue").Ready, flags)
+			c.ok("DELETE /registry/web/a")
+			require.Zero(t, c.server.stop(t))
+
+			c.serve("", flags)
+			assert.Equal(t, 1, c.side("blue").Ready, flags)
+			assert.Len(t, get[api.Endpoints](c.site, "/services/book/endpoints").Endpoints, 2, flags)
+			require.Zero(t, c.server.stop(t))
+		}
+		assert.NotContains(t, c.dumpPrefix(), "/controlplane/data/local/endpoints")
+	})
+}
+
+func (s *site) loadDatabase(dir string) {
+	unzipped, err := gzip.NewReader(strings.NewReader(fixture(s.t, dir, "controlplane.db.gz")))
+	require.NoError(s.t, err)
+	database, err := io.ReadAll(unzipped)
+	require.NoError(s.t, err)
+	s.write("controlplane.db", string(database))
+}
+
+func (c *cluster) loadPrefix(dir string) {
+	var values map[string][]byte
+	require.NoError(c.t, json.Unmarshal([]byte(fixture(c.t, dir, "prefix.json")), &values))
+	for key, value := range values {
+		pair := fmt.Sprintf(`{"key": %q, "value": %q}`, base(key), base(string(value)))
+		askEtcd(c.t, c.client, c.expand("http://$etcd0/v3/kv/put"), pair)
+	}
+}
+
+// dumpPrefix returns all that etcd has under the default prefix.
+func (c *cluster) dumpPrefix() map[string][]byte {
+	var prefix struct{ Kvs []struct{ Key, Value []byte } }
+	request := fmt.Sprintf(`{"key": %q, "range_end": %q}`, base("/controlplane/"), base("/controlplane0"))
+	require.NoError(c.t, json.Unmarshal([]byte(askEtcd(c.t, c.client, c.expand("http://$etcd0/v3/kv/range"), request)), &prefix))
+
+	values := map[string][]byte{}
+	for _, pair := range prefix.Kvs {
+		values[string(pair.Key)] = pair.Value
+	}
+	return values
 }
 
 // assertHistoryContinues checks that the server gives the replies that the earlier release gave.

@@ -96,22 +96,30 @@ id/X: 2
 id/X: 3
 id/X: 4
 id/X: 5
-local/endpoints:
-  registry:
-    web:
-      - id: 10.0.2.1:80
-        address: 10.0.2.1:80
-        weight: 1
-        ttl: 1h0m0s
-  pools:
-    book_green:
-      key: '[{"cluster":"book_green","registry":"web"}]'
-      served:
-        endpoints:
-          - address: 10.0.2.1:80
-            weight: 1
-        provisional: true
+local/endpoints/000:
+  - cold_start_at: 'X'
+local/endpoints/003:
+  - address: 10.0.2.1:80
+    cluster: book_green
+    served:
+      address: 10.0.2.1:80
+      weight: 1
+  - address: 10.0.2.1:80
+    registry: web
+    registration:
+      id: 10.0.2.1:80
+      address: 10.0.2.1:80
+      weight: 1
+      ttl: 1h0m0s
+local/endpoints/049:
+  - registry: web
+    filling: true
+local/endpoints/104:
+  - cluster: book_green
+    pool:
+      key: 381fb027ca45b4aab548552c31c8017f
       in_force: true
+      provisional: true
 open/book: X
 origin/00000000000000000001:
   delta:
