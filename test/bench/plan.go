@@ -27,9 +27,9 @@ type plan struct {
 	instances        int // In all of those backends together.
 	instanceChanges  int
 
-	target       size     // The fan-out that the targets are about.
-	fanOutRounds int      // The most runs of a scenario on a server.
-	otherSizes   []fanOut // The slowest come last.
+	target       size // The fan-out that the targets are about.
+	fanOutRounds int  // The most runs of a scenario on a server.
+	otherSizes   []fanOut
 
 	probed size
 }
@@ -68,8 +68,6 @@ func fullPlan() plan {
 			{size{1000, 100}, all},
 			{size{1000, 1000}, []string{ours, floor}},
 			{size{10_000, 1}, []string{ours, floor}},
-			{target, []string{perType}},
-			{target, []string{example}},
 		},
 		probed: size{1000, 100},
 	}
