@@ -79,6 +79,7 @@ func (c *chores) dropUnused() error {
 }
 
 // abandonedGroups returns the groups that have views, though no listener or wave names them and no proxy on the roster is in them.
+// A view stays while the rollback of a wave awaits its proof there, since a new proxy of the group could not give that from another view.
 func abandonedGroups(h *head.Head, tracker *release.Tracker) []string {
 	inUse := map[string]bool{}
 	for _, group := range h.Config.Groups() {
@@ -89,7 +90,7 @@ func abandonedGroups(h *head.Head, tracker *release.Tracker) []string {
 			inUse[group] = true
 		}
 	}
-	groups := slices.DeleteFunc(h.Set.Groups(), func(group string) bool { return inUse[group] })
+	groups := slices.DeleteFunc(h.Set.Groups(), func(group string) bool { return inUse[group] || tracker.AwaitsView(group) })
 	if len(groups) == 0 {
 		return nil // That spares most calls a pass over the roster.
 	}

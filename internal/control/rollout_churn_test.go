@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/control"
 	sim "example.com/controlplane/internal/control/controltest"
 	"example.com/controlplane/internal/rollout"
 	"example.com/controlplane/internal/spec"
@@ -43,5 +44,23 @@ func TestAStepBakesThoughSomeProxyIsAlwaysNew(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		assert.Greater(t, time.Duration(latestRollout(s).Baked), 10*time.Second)
+	})
+}
+
+func TestTheRollbackOfAWaveIsProvenByTheSuccessorOfItsOnlyProxy(t *testing.T) {
+	sim.Run(t, sim.Book, one, func(t *testing.T, s *sim.Site) {
+		first := s.Connect("b", "early")
+		time.Sleep(time.Second)
+		startRollout(s, api.StartRollout{Waves: []string{"early"}})
+		first.Kill()
+		_, err := steer(s, control.Abort)
+		require.NoError(t, err)
+		_, err = s.Evidence.RetireProxy(sim.Admin, "b")
+		require.NoError(t, err)
+
+		time.Sleep(5 * time.Second)
+		s.Connect("c", "early")
+		time.Sleep(5 * time.Second)
+		assert.Equal(t, rollout.RolledBack, latestRollout(s).Phase, s.Release("latest").Hint)
 	})
 }

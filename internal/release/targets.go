@@ -50,6 +50,15 @@ func (tr *trackedRelease) leave(id, why string) {
 	tr.judge()
 }
 
+// AwaitsView reports whether a move of traffic that can still be proven asks something of a view's proxies.
+func (t *Tracker) AwaitsView(view string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.ContainsFunc(t.releases, func(tr *trackedRelease) bool {
+		return len(tr.Moves) > 0 && tr.Status.Unsettled() && !tr.done() && len(tr.plan.Needs[view].Types) > 0
+	})
+}
+
 // countedTargets returns how many targets count toward proxies.min.
 // gRPC clients skip the stages active and verified, so they count only if the release skips both too.
 func (tr *trackedRelease) countedTargets() int {
