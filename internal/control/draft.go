@@ -63,7 +63,7 @@ func trafficDraft(current *head.Head, kind release.Kind, state spec.State, servi
 
 	for _, service := range d.probed {
 		if d.moves(service) || !d.Changed { // A release replaces no earlier one for a service that it leaves where it is.
-			d.plan.Subjects = append(d.plan.Subjects, "traffic/"+service)
+			d.plan.Subjects = append(d.plan.Subjects, release.TrafficSubject(service))
 		}
 	}
 	return d

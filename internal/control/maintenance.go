@@ -124,7 +124,7 @@ func maintenanceDraft(current *head.Head, kind release.Kind, wanted *spec.Mainte
 	d.Changed = len(changed) > 0
 	for _, service := range d.Services {
 		if slices.Contains(changed, service) || !d.Changed {
-			d.plan.Subjects = append(d.plan.Subjects, "maintenance/"+service)
+			d.plan.Subjects = append(d.plan.Subjects, release.MaintenanceSubject(service))
 		}
 	}
 	if !d.Changed {

@@ -5,6 +5,7 @@ import (
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/spec"
 )
 
 // Get returns one release, once it has reached the stage that p waits for, if any.
@@ -52,6 +53,9 @@ func (r *Releases) awaitOutcome(ctx context.Context, asked release.Release, wait
 	if !hasReached(result, stage) {
 		return result, unreachedProblem(result)
 	}
+	if len(result.Overtaken) > 0 {
+		return result, overtakenProblem(result)
+	}
 	if wait.Wait == release.Drained {
 		return r.awaitDrained(ctx, result)
 	}
@@ -87,6 +91,13 @@ func hasAnswer(r release.Release, stage release.Stage) bool {
 		return r.Recovery.State != release.Recovering
 	}
 	return r.Status != release.Pending || hasReached(r, stage)
+}
+
+func overtakenProblem(r release.Release) *api.Problem {
+	problem := api.Superseded.Errorf(`%s holds only in part: a later release set %s again before the proof; see "controlplane releases"`,
+		r.Version, spec.List(r.Overtaken))
+	problem.Release = &r
+	return problem
 }
 
 // unreachedProblem says why a release has not reached the stage that its caller waited for.

@@ -71,5 +71,10 @@ func asUnchanged(r release.Release, asked release.Release) release.Release {
 	r.Warnings = nil
 	r.Builds = asked.Builds
 	r.SetMoves(asked.Moves...)
+	if asked.Maintenance != nil {
+		r.Maintenance = asked.Maintenance
+		r.Services = asked.Services
+	}
+	r.Overtaken = slices.DeleteFunc(slices.Clone(r.Overtaken), func(service string) bool { return !asked.Sets(service) })
 	return r
 }

@@ -116,6 +116,10 @@ func (c composer) succeeded(r release.Release) *message {
 	if r.Kind == release.Rollback && r.RollbackOf != nil {
 		m = aboutRelease(r, spec.OnRolledBack, "release.rolled_back", *r.RollbackOf+" was rolled back by "+describe(r))
 	}
+	if len(r.Overtaken) > 0 {
+		m.Title += ", except for " + spec.List(r.Overtaken)
+		m.Services = slices.DeleteFunc(m.Services, func(service string) bool { return slices.Contains(r.Overtaken, service) })
+	}
 	if r.Late {
 		m.Title += ", after its deadline"
 	}

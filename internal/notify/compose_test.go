@@ -283,3 +283,23 @@ func TestAMessageSpeaksOnlyOfTheServicesWhoseRolloutHasEnded(t *testing.T) {
 		s.expect("The rollout of green in book was rolled back")
 	})
 }
+
+func TestASuccessLeavesOutAServiceThatMovedAgainBeforeTheProof(t *testing.T) {
+	run(t, toTeam+sim.Book+sim.Shop, func(t *testing.T, s site) {
+		s.Proxy("a").Freeze(true)
+		_, err := s.Switch("book,shop", "green", api.Options{})
+		require.NoError(t, err)
+		_, err = s.Rollback("book", api.Options{})
+		require.NoError(t, err)
+		s.Proxy("a").Freeze(false)
+
+		told := map[string][]string{}
+		for _, message := range s.got("team.test") {
+			told[message.Title] = message.Services
+		}
+		assert.Equal(t, map[string][]string{
+			"v2 (switch: book, shop on green) succeeded, except for book": {"shop"},
+			"v2 was rolled back by v3 (rollback: book on blue)":           {"book"},
+		}, told)
+	})
+}

@@ -36,6 +36,7 @@ type Release struct {
 	Hint         string    `json:"hint"`
 	Late         bool      `json:"late,omitempty" doc:"The outcome came after the deadline."`
 	SupersededBy string    `json:"superseded_by,omitempty"`
+	Overtaken    []string  `json:"overtaken,omitempty" doc:"Those of its services that a later release set again before the proof. The status is about the others alone."`
 	RollbackOf   *string   `json:"rollback_of"`
 	Recovery     *Recovery `json:"recovery"`
 

@@ -60,6 +60,7 @@ func (t *Tracker) Open(receipt Receipt) {
 	if receipt.Release.Changed {
 		for _, earlier := range t.releases {
 			earlier.replace(receipt.Plan.Subjects, receipt.Release.Generation)
+			earlier.noteOvertaken(receipt.Plan.Subjects, receipt.Release.Generation)
 		}
 	}
 	t.releases = append(t.releases, newTrackedRelease(t, receipt))
