@@ -26,8 +26,8 @@ func (l *Leader) startRollout(c call, p api.StartRollout) (rollout.Rollout, erro
 	return l.controller.Rollouts.Start(c.Context(), c.caller, p)
 }
 
-func (l *Leader) listRollouts(_ call, p api.ListReleases) (api.Rollouts, error) {
-	return l.controller.RolloutLog.List(p)
+func (l *Leader) listRollouts(_ call, p api.ListRollouts) (api.Rollouts, error) {
+	return l.controller.RolloutLog.List(api.ListReleases{Service: p.Service, Page: p.Page})
 }
 
 func (l *Leader) getRollout(c call, p api.GetRollout) (rollout.Rollout, error) {
@@ -98,6 +98,10 @@ func (l *Leader) getProgress(c call, p api.OneService) (release.Progress, error)
 	return l.controller.Releases.Progress(c.pathValue("release"), p.Service)
 }
 
+func (l *Leader) listReleaseActions(c call, p api.OneService) (api.Actions, error) {
+	return l.controller.Actions.OfRelease(c.caller, c.pathValue("release"), p.Service)
+}
+
 func (l *Leader) checkup(c call, _ none) (api.Checkup, error) {
 	process := doctor.Process{Replicas: l.options.Process.Replicas(), Certificates: l.options.Certificates()}
 	return doctor.Check(c.Context(), l.controller, process), nil
@@ -111,15 +115,21 @@ func (l *Leader) getStatus(c call, _ none) (api.Status, error) {
 			status.Certificates = append(status.Certificates, own)
 		}
 	}
+	l.controller.Troubles.AddTo(&status, c.caller)
 	return status, err
 }
 
-func (l *Leader) listServices(_ call, p api.Page) (api.Services, error) {
-	return l.controller.Status.Services(p), nil
+func (l *Leader) listServices(c call, p api.Page) (api.Services, error) {
+	page := l.controller.Status.Services(p)
+	l.controller.Actions.AddToServices(c.caller, page.Services)
+	return page, nil
 }
 
 func (l *Leader) getService(c call, p api.GetService) (api.Service, error) {
-	return l.controller.Status.Service(c.Context(), p)
+	service, err := l.controller.Status.Service(c.Context(), p)
+	services := []api.Service{service}
+	l.controller.Actions.AddToServices(c.caller, services)
+	return services[0], err
 }
 
 func (l *Leader) listEndpoints(c call, p api.Page) (api.Endpoints, error) {
@@ -141,11 +151,11 @@ func (l *Leader) deregister(c call, p api.AwaitAck) (api.Registered, error) {
 }
 
 func (l *Leader) listNodes(_ call, p api.ListNodes) (api.Nodes, error) {
-	return l.controller.Fleet.Roster.List(p), nil
+	return l.controller.Proxies.List(p), nil
 }
 
 func (l *Leader) getNode(c call, _ none) (release.Node, error) {
-	return l.controller.Fleet.Roster.Get(c.pathValue("id"))
+	return l.controller.Proxies.Get(c.pathValue("id"))
 }
 
 func (l *Leader) diffNode(c call, _ none) (api.NodeDiff, error) {

@@ -34,6 +34,7 @@ func leaderRoutes() []route[*Leader] {
 		get("/releases/{release}", api.Reader, (*Leader).getRelease, "Read one release, by version, by id or as latest"),
 		get("/releases/{release}/nodes", api.Reader, (*Leader).listRows, "List each proxy's evidence for a release"),
 		get("/releases/{release}/progress", api.Reader, (*Leader).getProgress, "Read how the fleet converged, and its worst proxies"),
+		get("/releases/{release}/actions", api.Reader, (*Leader).listReleaseActions, "Say whether the caller may roll a release back now"),
 
 		get("/checkup", api.Reader, (*Leader).checkup, "Check the installation from end to end"),
 		get("/status", api.Reader, (*Leader).getStatus, "Show the installation at a glance"),

@@ -31,3 +31,11 @@ func (c Certificate) State() string {
 	}
 	return CertificateValid
 }
+
+// expiryWarning is how long before its end a certificate gets a warning.
+const expiryWarning = 14 * 24 * time.Hour
+
+// ExpiresSoon reports whether it is time to renew a file. A CA's certificate renews itself, and may be issued for only days.
+func (c Certificate) ExpiresSoon() bool {
+	return c.ACME == nil && c.Expires != nil && time.Until(*c.Expires) < expiryWarning
+}

@@ -50,6 +50,14 @@ type Receiver struct {
 	DroppedAt   *time.Time `json:"dropped_at" doc:"When the last of those was given up."`
 }
 
+// dropWarningFor is how long a dropped message is mentioned.
+const dropWarningFor = 24 * time.Hour
+
+// DroppedLately reports whether a message was given up within the last day.
+func (r Receiver) DroppedLately() bool {
+	return r.DroppedAt != nil && time.Since(*r.DroppedAt) < dropWarningFor
+}
+
 // TestReceivers is the parameters of a test message.
 type TestReceivers struct {
 	Receiver string `json:"receiver,omitempty" doc:"The name of one receiver. Default: all."`

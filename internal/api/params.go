@@ -91,8 +91,18 @@ type Page struct {
 	Next  string `json:"next,omitempty" doc:"The next of the previous page."`
 }
 
-// ListReleases is the parameters of GET /releases and GET /rollouts.
+// ListReleases is the parameters of GET /releases.
 type ListReleases struct {
+	Service  string         `json:"service,omitempty"`
+	Status   release.Status `json:"status,omitempty" enum:"pending,converged,verified,rejected,failed,timed_out,superseded"`
+	Since    string         `json:"since,omitempty" doc:"Only those made on or after this day in UTC, like 2030-01-31, or this time in RFC 3339."`
+	Until    string         `json:"until,omitempty" doc:"Only those made on or before this day or time."`
+	Previous string         `json:"previous,omitempty" doc:"The previous of a page, to get the newer releases."`
+	Page
+}
+
+// ListRollouts is the parameters of GET /rollouts.
+type ListRollouts struct {
 	Service string `json:"service,omitempty"`
 	Page
 }

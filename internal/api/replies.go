@@ -12,6 +12,7 @@ import (
 type Releases struct {
 	Releases []release.Release `json:"releases"`
 	Next     string            `json:"next,omitempty"`
+	Previous string            `json:"previous,omitempty" doc:"Present if there are newer releases."`
 }
 
 // Rows is a page of one release's evidence.
@@ -49,6 +50,7 @@ type Services struct {
 type Service struct {
 	Name            string                  `json:"name"`
 	Live            string                  `json:"live"`
+	LiveProblem     string                  `json:"live_problem,omitempty" doc:"Why some users may be on another backend than the weights say."`
 	Idle            string                  `json:"idle"`
 	IdleProblem     string                  `json:"idle_problem,omitempty" doc:"Why nothing may be deployed to the idle backend now."`
 	Weights         spec.Weights            `json:"weights"`
@@ -64,12 +66,26 @@ type Service struct {
 
 	Maintenance        *Maintenance `json:"maintenance,omitempty" doc:"Present while its users get a page. The weights then say where they will go."`
 	MaintenanceProblem string       `json:"maintenance_problem,omitempty" doc:"Why some proxies may not have followed the last change of maintenance."`
+
+	Troubles []Trouble `json:"troubles,omitempty" doc:"What needs attention, faults first."`
+	Actions  []Action  `json:"actions,omitempty" doc:"What the caller may do with it now."`
+}
+
+// HasUsers reports whether a backend has a share of the traffic, in any proxy group.
+func (s Service) HasUsers(backend string) bool {
+	for _, weights := range s.GroupWeights {
+		if weights[backend] > 0 {
+			return true
+		}
+	}
+	return s.Weights[backend] > 0
 }
 
 // Status is the installation at a glance.
 type Status struct {
 	Version      string           `json:"version" doc:"The server's own."`
 	Problem      string           `json:"problem,omitempty" doc:"Why nothing can be changed now, and the rest may be out of date."`
+	Troubles     []Trouble        `json:"troubles,omitempty" doc:"All that needs attention, in the services too. Faults come first."`
 	Latest       *release.Release `json:"latest"`
 	Freeze       *Freeze          `json:"freeze"`
 	Proxies      release.Census   `json:"proxies"`

@@ -79,6 +79,11 @@ func (c *Client) Progress(ctx context.Context, name string) (release.Progress, e
 	return call[release.Progress](ctx, c, get(pathOf("releases", name, "progress"), nil))
 }
 
+// ReleaseActions returns what the caller may do with a release.
+func (c *Client) ReleaseActions(ctx context.Context, name string) (api.Actions, error) {
+	return call[api.Actions](ctx, c, get(pathOf("releases", name, "actions"), nil))
+}
+
 // StartRollout starts to move a service's traffic step by step.
 func (c *Client) StartRollout(ctx context.Context, p api.StartRollout) (rollout.Rollout, error) {
 	return call[rollout.Rollout](ctx, c, post("/rollouts", p).withKey(p.IdempotencyKey))

@@ -62,6 +62,9 @@ type Controller struct {
 	Releases     *Releases
 	RolloutLog   *RolloutLog
 	Status       *Status
+	Troubles     *Troubles
+	Actions      *Actions
+	Proxies      *Proxies
 	Certificates *Certificates
 	Fleet        *fleet.Fleet
 	History      *history.History
@@ -159,7 +162,9 @@ func wire(o Options) (*Controller, error) {
 
 	c.Evidence = &Evidence{head: w.Head, history: db, tracker: tracker, announce: announce, log: o.Log}
 	c.Certificates = &Certificates{writer: w, dir: o.Certs, acme: acmeCertificates{issuer: c.Issuer}, log: o.Log}
-	c.Releases = &Releases{head: w.Head, history: db, evidence: c.Evidence, events: c.Events, drains: c.Fleet.Drains}
+	index := newReleaseIndex(db)
+	c.Proxies = &Proxies{head: w.Head, roster: c.Fleet.Roster, index: index}
+	c.Releases = &Releases{head: w.Head, history: db, evidence: c.Evidence, events: c.Events, drains: c.Fleet.Drains, index: index}
 	c.RolloutLog = &RolloutLog{head: w.Head, history: db, events: c.Events}
 	c.Status = &Status{head: w.Head, history: db, tracker: tracker, fleet: c.Fleet, releases: c.Releases, certificates: c.Certificates}
 	c.Source = &Source{cache: cache, tracker: tracker, history: db, fleetMetrics: c.Fleet.Metrics, metrics: c.Metrics}
@@ -177,6 +182,8 @@ func wire(o Options) (*Controller, error) {
 	}
 	c.Traffic = &Traffic{releaser: releaser, tracker: tracker, metrics: c.Fleet.Metrics, configs: c.Configs}
 	c.Rollouts = &Rollouts{releaser: releaser, fleet: c.Fleet, rolloutLog: c.RolloutLog, log: o.Log}
+	c.Actions = &Actions{head: w.Head, history: db, releases: c.Releases, traffic: c.Traffic}
+	c.Troubles = &Troubles{status: c.Status, actions: c.Actions, notifier: c.Notifier}
 	c.Freezer = &Freezer{writer: w, log: o.Log}
 	c.Adopter = &Adopter{writer: w, log: o.Log}
 	c.Registry = &Registry{head: w.Head, catalog: catalog, tracker: tracker, strays: c.Fleet.Strays, history: db, endpoints: c.endpoints}

@@ -39,12 +39,13 @@ func (g gauges) collectServices(h *head.Head, out scrape) {
 	services := g.servicesWithSeries(h)
 	out.count("services_without_series", "Services that are past the limit for series by service.", len(h.Traffic)-len(services))
 
+	anyHeld := len(services) > 0 && g.fleet.Roster.AnyHeld(h)
 	for _, service := range services {
 		labels := prometheus.Labels{"service": service}
 		out.gauge("service_moved_generation", "The release that last moved the service's traffic, or 0.", int64(h.Traffic[service].MovedIn), labels)
 		out.gauge("service_maintenance", "1 while the service is set to answer its users with a page.", oneIf(h.State().InMaintenance(service)), labels)
 
-		current := g.rollbackState(h, service)
+		current := g.rollbackState(h, service, anyHeld)
 		for _, state := range []string{rollbackWorks, rollbackBlocked, rollbackNotChecked, rollbackNone} {
 			out.gauge("service_rollback", "1 for the state of the service's way back. Only works rests on a check, at most 10 s old, that passed.",
 				oneIf(state == current), prometheus.Labels{"service": service, "state": state})
@@ -111,12 +112,12 @@ func backendsWithSeries(h *head.Head, service string) []string {
 	return backends
 }
 
-func (g gauges) rollbackState(h *head.Head, service string) string {
+func (g gauges) rollbackState(h *head.Head, service string, anyHeld bool) string {
 	problem, checked := g.fleet.WayBack.Status(h, service)
 	switch {
 	case h.Traffic[service].Previous == nil:
 		return rollbackNone
-	case problem != "":
+	case problem != "" || anyHeld:
 		return rollbackBlocked
 	case !checked:
 		return rollbackNotChecked

@@ -7,6 +7,7 @@ import (
 	"example.com/controlplane/internal/head"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/rollout"
+	"example.com/controlplane/internal/spec"
 )
 
 // fleetLag is why some proxies may not route as the head says. It is read once for all services.
@@ -23,13 +24,31 @@ func (s *Status) fleetLag(h *head.Head) fleetLag {
 	return fleetLag{anyHeld: s.fleet.Roster.AnyHeld(h), unacked: s.tracker.Unacked(), stray: s.fleet.Strays.WhyBehind(h)}
 }
 
+// lacksMove reports whether some proxy has not accepted the weights of a service.
+func (l fleetLag) lacksMove(traffic spec.Traffic) bool {
+	// A repeat of the switch may have reached the proxies that the switch itself did not.
+	return slices.Contains(l.unacked, traffic.MovedIn) && slices.Contains(l.unacked, traffic.JudgedIn())
+}
+
+// whyLiveIsUncertain says why some users of a service may not go where its weights say. Otherwise it returns "".
+func whyLiveIsUncertain(h *head.Head, service string, lag fleetLag) string {
+	traffic := h.Traffic[service]
+	switch {
+	case lag.anyHeld:
+		return "some proxies are held with another store's config, which may send users elsewhere"
+	case lag.lacksMove(traffic):
+		return "some proxies have not accepted " + release.Version(traffic.JudgedIn())
+	case traffic.MovedIn > 0:
+		return lag.stray
+	}
+	return ""
+}
+
 // whyNotIdle says why a service's idle backend has users, or may have, so that a deploy to it would reach them. Otherwise it returns "".
 func whyNotIdle(h *head.Head, service string, lag fleetLag) string {
 	idle := h.State().Idle(service)
 	traffic := h.Traffic[service]
 	r := h.Rollouts[service]
-	// A repeat of the switch may have reached the proxies that the switch itself did not.
-	moveIsUnacked := slices.Contains(lag.unacked, traffic.MovedIn) && slices.Contains(lag.unacked, traffic.JudgedIn())
 
 	switch {
 	case idle == "":
@@ -47,7 +66,7 @@ func whyNotIdle(h *head.Head, service string, lag fleetLag) string {
 	case r != nil && r.Kind == rollout.Gradual && r.Phase.Underway() && idle == r.From:
 		return fmt.Sprintf(`the rollout of %s is not done, so users may still be on %s or return to it; "controlplane rollout status" follows it`,
 			r.Backend, idle)
-	case moveIsUnacked:
+	case lag.lacksMove(traffic):
 		return fmt.Sprintf(`some proxies have not accepted %s, and may still send requests to %s; "controlplane explain %[1]s" names them`,
 			release.Version(traffic.JudgedIn()), idle)
 	case traffic.MovedIn > 0 && lag.stray != "":

@@ -82,6 +82,7 @@ func (r *releaser) decide(current *head.Head, req request) (decision, error) {
 		return unchanged(current, d, established), nil
 	}
 
+	d.Ends = d.describeEnds(current)
 	if err := d.build(current, req); err != nil || req.DryRun {
 		return decision{draft: d}, err
 	}

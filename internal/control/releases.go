@@ -2,7 +2,6 @@ package control
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"strings"
 
@@ -20,31 +19,7 @@ type Releases struct {
 	evidence *Evidence
 	events   *Events
 	drains   *fleet.Drains
-}
-
-// List returns a page of the history, newest first.
-func (r *Releases) List(p api.ListReleases) (api.Releases, error) {
-	before := uint64(math.MaxUint64)
-	if p.Next != "" {
-		var isVersion bool
-		if before, isVersion = release.ParseVersion(p.Next); !isVersion {
-			return api.Releases{}, api.BadRequest.Errorf("next (--before) must be a version like v7, as the previous page gives it")
-		}
-	}
-
-	r.evidence.refresh()
-	service, unknownService := resolveFilter(r.head(), p.Service)
-	found, more, err := r.history.Releases(service, before, p.Size())
-	page := api.Releases{Releases: found}
-	switch {
-	case err != nil:
-		return api.Releases{}, err
-	case more:
-		page.Next = found[len(found)-1].Version
-	case len(found) == 0 && p.Next == "":
-		return page, unknownService
-	}
-	return page, nil
+	index    *releaseIndex
 }
 
 // resolveFilter returns the service to filter a list by, or "" for all.

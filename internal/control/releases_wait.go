@@ -11,13 +11,20 @@ import (
 // Get returns one release, once it has reached the stage that p waits for, if any.
 func (r *Releases) Get(ctx context.Context, reference string, p api.GetRelease) (release.Release, error) {
 	found, err := r.find(reference, p.Service)
-	if err != nil || p.Wait == "" {
+	if err != nil {
 		return found, err
 	}
-	if err := r.checkHasStage(found, p.Wait); err != nil {
-		return found, err
+
+	if p.Wait != "" {
+		if err := r.checkHasStage(found, p.Wait); err != nil {
+			return found, err
+		}
+		if found, err = r.awaitOutcome(ctx, found, p.Waiting); err != nil {
+			return found, err
+		}
 	}
-	return r.awaitOutcome(ctx, found, p.Waiting)
+	err = r.addSequel(&found)
+	return found, err
 }
 
 func (r *Releases) checkHasStage(found release.Release, stage release.Stage) error {

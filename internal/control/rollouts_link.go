@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"example.com/controlplane/internal/history"
 	"example.com/controlplane/internal/release"
@@ -15,15 +14,11 @@ import (
 func linkRollouts(c *change, db *history.History) error {
 	d := c.release
 	for _, service := range d.MovedServices() {
-		open := c.next.Rollouts[service]
-		if open == nil || slices.ContainsFunc(d.rollouts, func(r rollout.Rollout) bool { return r.ID == open.ID }) {
+		if !d.interrupts(c.next, service) {
 			continue
 		}
-		if !d.moves(service) && checkNoRollout(c.next, service) == nil {
-			continue // A repeated switch leaves a watch, or a rollback under way, alone.
-		}
 
-		interrupted, err := interrupt(*open, d, db)
+		interrupted, err := interrupt(*c.next.Rollouts[service], d, db)
 		if err != nil {
 			return err
 		}

@@ -77,14 +77,16 @@ func (s *Status) Service(ctx context.Context, p api.GetService) (api.Service, er
 	if !p.SkipCheck {
 		s.refresh(ctx, h, []string{name}, []string{name})
 	}
-	return s.describe(h, name, s.fleetLag(h)), nil
+	return s.describeAll(h, []string{name})[0], nil
 }
 
 func (s *Status) describeAll(h *head.Head, names []string) []api.Service {
 	services := make([]api.Service, len(names))
 	lag := s.fleetLag(h)
+	verdicts := s.verdicts(h, names)
 	for i, name := range names {
 		services[i] = s.describe(h, name, lag)
+		services[i].Troubles = s.troublesOf(h, services[i], verdicts)
 	}
 	return services
 }
@@ -94,6 +96,7 @@ func (s *Status) describe(h *head.Head, name string, lag fleetLag) api.Service {
 	service := api.Service{
 		Name:        name,
 		Live:        state.Live(name),
+		LiveProblem: whyLiveIsUncertain(h, name, lag),
 		Idle:        state.Idle(name),
 		IdleProblem: whyNotIdle(h, name, lag),
 		Weights:     spec.Weights{},
@@ -120,6 +123,9 @@ func (s *Status) describe(h *head.Head, name string, lag fleetLag) api.Service {
 		service.RollbackTo = traffic.Previous.Live()
 	}
 	service.RollbackProblem, service.RollbackChecked = s.fleet.WayBack.Status(h, name)
+	if service.RollbackProblem == "" && lag.anyHeld {
+		service.RollbackProblem = "some proxies are held with another store's config, and would not get a rollback"
+	}
 	service.CanRollBack = service.RollbackProblem == ""
 	return service
 }

@@ -23,6 +23,8 @@ var functions = template.FuncMap{
 		}
 		return fmt.Sprintf("%d/%d", count, r.Counts.Due(step.Stage))
 	},
+	"button":    buttonOf,
+	"names":     spec.List,
 	"now":       time.Now,
 	"revisions": release.ListRevisions,
 	"list":      func(items ...string) []string { return items },
@@ -36,12 +38,13 @@ type badge struct{ Text, Tone, Sign string }
 func badgeOf(state any) badge {
 	text := strings.ReplaceAll(fmt.Sprint(state), "_", " ")
 	switch text {
-	case "passed", "verified", "converged", "done", "restored", "in sync", "yes":
+	case "passed", "verified", "converged", "done", "restored", "in sync", "yes", "valid":
 		return badge{Text: text, Tone: "good", Sign: "✓"}
-	case "failed", "rejected", "nacked", "rejecting", "lost", "rolled back", "none ready":
+	case "failed", "rejected", "nacked", "rejecting", "lost", "rolled back", "none ready", "fault", "failing":
 		return badge{Text: text, Tone: "bad", Sign: "✕"}
 	case "timed out", "inconclusive", "blocked", "paused", "rolling back", "held", "refused",
-		"stale", "behind", "outdated", "missing", "unexpected", "no":
+		"stale", "behind", "outdated", "missing", "unexpected", "no",
+		"warning", "undone", "partly undone", "not renewed", "expires soon":
 		return badge{Text: text, Tone: "warn", Sign: "!"}
 	case "skipped", "superseded", "left", "no proof":
 		return badge{Text: text, Tone: "none", Sign: "–"}

@@ -13,6 +13,8 @@ type proxiesData struct {
 	Filter   api.ListNodes
 	Census   release.Census
 	Replicas []api.Replica
+
+	ReplicaProblem string
 }
 
 func proxiesPage(v visit) (page, error) {
@@ -28,6 +30,6 @@ func proxiesPage(v visit) (page, error) {
 		return page{}, err
 	}
 
-	data := proxiesData{Nodes: nodes, Filter: filter, Census: status.Proxies, Replicas: replicas.Replicas}
+	data := proxiesData{Nodes: nodes, Filter: filter, Census: status.Proxies, Replicas: replicas.Replicas, ReplicaProblem: replicas.Problem}
 	return page{Template: "proxies", Title: "Proxies", Section: "Proxies", Live: true, Data: data}, nil
 }

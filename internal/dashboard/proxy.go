@@ -20,6 +20,9 @@ type proxyData struct {
 // proxyPage takes the id from the query, because a browser would resolve an id like ".." in a path.
 func proxyPage(v visit) (page, error) {
 	id := v.FormValue("id")
+	if id == "" {
+		return page{Redirect: Root + "proxies"}, nil
+	}
 	node, err := v.client.Node(v.Context(), id)
 	if err != nil {
 		return page{}, err

@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"errors"
+
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/release"
 )
@@ -9,7 +11,7 @@ type releaseData struct {
 	Release  release.Release
 	Progress release.Progress
 	Plot     *plot
-	Undoable bool
+	Actions  []api.Action
 }
 
 func releasePage(v visit) (page, error) {
@@ -17,22 +19,12 @@ func releasePage(v visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	progress, err := v.client.Progress(v.Context(), r.ID)
-	if err != nil {
+	progress, progressErr := v.client.Progress(v.Context(), r.ID)
+	allowed, actionsErr := v.client.ReleaseActions(v.Context(), r.ID)
+	if err := errors.Join(progressErr, actionsErr); err != nil {
 		return page{}, err
 	}
 
-	data := releaseData{Release: r, Progress: progress, Plot: convergencePlot(r, progress), Undoable: isUndoable(v, r)}
+	data := releaseData{Release: r, Progress: progress, Plot: convergencePlot(r, progress), Actions: allowed.Actions}
 	return page{Template: "release", Title: "Release " + r.Version, Section: "Releases", Live: true, Data: data}, nil
-}
-
-// isUndoable reports whether the page should offer to roll a release back.
-func isUndoable(v visit, r release.Release) bool {
-	if r.Service != "" && r.Kind != release.Rollback {
-		service, err := v.client.Service(v.Context(), r.Service) // The service may have been removed.
-		return err == nil && service.MovedIn == r.Version
-	}
-
-	alreadyUndone := r.Recovery != nil && r.Recovery.Version != ""
-	return r.Kind == release.Apply && r.Generation > 1 && !alreadyUndone
 }

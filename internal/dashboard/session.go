@@ -37,34 +37,66 @@ func setToken(w http.ResponseWriter, r *http.Request, token string) {
 	http.SetCookie(w, cookie)
 }
 
+// lapsedParam marks the address of a form that was sent without a valid token.
+const lapsedParam = "lapsed"
+
 // redirectUnauthorized sends a viewer without a token to the sign-in page.
 // A viewer with a bad token first tries the same page without it, because this server may need no token.
 func redirectUnauthorized(w http.ResponseWriter, r *http.Request) {
+	back := r.URL.RequestURI()
+	if r.Method == http.MethodPost {
+		back = addressOfForm(r)
+	}
+
 	if tokenOf(r) == "" {
-		http.Redirect(w, r, Root+"sign-in?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
+		http.Redirect(w, r, Root+"sign-in?next="+url.QueryEscape(back), http.StatusSeeOther)
 		return
 	}
 	setToken(w, r, "")
-	http.Redirect(w, r, r.URL.RequestURI(), http.StatusSeeOther)
+	http.Redirect(w, r, back, http.StatusSeeOther)
+}
+
+// addressOfForm returns the address that shows a posted form again, with what was typed into it.
+func addressOfForm(r *http.Request) string {
+	query := url.Values{lapsedParam: {"1"}}
+	for _, name := range []string{"service", "backend", "of", "rollout", "reason", "message"} {
+		if value := r.FormValue(name); value != "" {
+			query.Set(name, value)
+		}
+	}
+	return r.URL.EscapedPath() + "?" + query.Encode()
+}
+
+type signInData struct {
+	Next    string
+	Lapsed  bool // The viewer has just sent a form, and that did nothing.
+	Problem string
 }
 
 func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
-	form := struct{ Next, Problem string }{Next: r.FormValue("next")}
-	if !strings.HasPrefix(form.Next, Root) || strings.Contains(form.Next, "..") {
-		form.Next = Root
-	}
+	next := pageOrRoot(r.FormValue("next"))
+	data := signInData{Next: next.RequestURI(), Lapsed: next.Query().Has(lapsedParam)}
 
 	if r.Method == http.MethodPost {
 		token := strings.TrimSpace(r.PostFormValue("token"))
 		_, err := client.NewWithTransport(&inProcessTransport{api: d.api}, token).Caller(r.Context())
 		if err == nil {
 			setToken(w, r, token)
-			http.Redirect(w, r, form.Next, http.StatusSeeOther)
+			http.Redirect(w, r, data.Next, http.StatusSeeOther)
 			return
 		}
-		form.Problem = err.Error()
+		data.Problem = err.Error()
 	}
-	d.render(w, http.StatusOK, page{Template: "sign-in", Title: "Sign in", Data: form})
+	d.render(w, http.StatusOK, page{Template: "sign-in", Title: "Sign in", Data: data})
+}
+
+// pageOrRoot returns an address if it is within the dashboard, and otherwise the dashboard's root.
+func pageOrRoot(address string) *url.URL {
+	parsed, err := url.Parse(address)
+	if err != nil || !strings.HasPrefix(address, Root) || strings.Contains(parsed.Path, "..") {
+		return &url.URL{Path: Root}
+	}
+	return parsed
 }
 
 func signOut(w http.ResponseWriter, r *http.Request) {
@@ -74,5 +106,6 @@ func signOut(w http.ResponseWriter, r *http.Request) {
 
 // events is /events for a browser, which cannot put a token into that request.
 func (d *dashboard) events(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Accel-Buffering", "no") // Otherwise an nginx in front holds the events back.
 	d.api.ServeHTTP(w, client.EventsRequest(r, tokenOf(r)))
 }

@@ -6,12 +6,8 @@ import (
 	"time"
 )
 
-const (
-	// receiverFaultAfter is how long a message may wait before its receiver is a fault, and no longer a warning.
-	receiverFaultAfter = 5 * time.Minute
-	// dropWarningFor is how long a dropped message is mentioned.
-	dropWarningFor = 24 * time.Hour
-)
+// receiverFaultAfter is how long a message may wait before its receiver is a fault, and no longer a warning.
+const receiverFaultAfter = 5 * time.Minute
 
 // receivers sends no message. It goes by the attempts so far.
 func (c checkup) receivers(_ context.Context, f *findings) {
@@ -30,7 +26,7 @@ func (c checkup) receivers(_ context.Context, f *findings) {
 		case r.LastError != "":
 			f.warn(mend, "the receiver %s takes no message: %s; waiting: %d", r.Name, r.LastError, r.Queued)
 		}
-		if r.DroppedAt != nil && time.Since(*r.DroppedAt) < dropWarningFor {
+		if r.DroppedLately() {
 			f.warn(`"controlplane releases" has what it missed.`,
 				"messages for the receiver %s were dropped, last at %s; in all: %d", r.Name, r.DroppedAt.Format(time.RFC3339), r.Dropped)
 		}

@@ -66,7 +66,7 @@ func (f *fixture) addSwitch(service string) release.Receipt {
 }
 
 func (f *fixture) versions(service string, before uint64, limit int) (versions []string, more bool) {
-	page, more, err := f.Releases(service, before, limit)
+	page, more, err := f.ReleasesBefore(before, Filter{Service: service}, limit)
 	require.NoError(f.t, err)
 	for _, r := range page {
 		versions = append(versions, r.Version)

@@ -104,37 +104,6 @@ func (h *History) GenerationOf(id string) (uint64, error) {
 	return generation, err
 }
 
-// Releases returns up to limit releases, newest first, and whether there are more.
-// It returns only those below the generation before, and only those of a service unless that is "".
-func (h *History) Releases(service string, before uint64, limit int) (page []release.Release, more bool, err error) {
-	generations, err := h.generations(releasePrefix)
-	if err != nil {
-		return nil, false, err
-	}
-	generations = slices.DeleteFunc(generations, func(generation uint64) bool { return generation >= before })
-	wanted := func(r release.Release) bool { return service == "" || r.Concerns(service) }
-	return newestFirst(generations, limit, h.Release, wanted)
-}
-
-// newestFirst reads records from the last key on, until it has one more than the limit.
-func newestFirst[K, R any](keys []K, limit int, read func(K) (R, error), wanted func(R) bool) (page []R, more bool, err error) {
-	page = []R{}
-	for _, k := range slices.Backward(keys) {
-		record, err := read(k)
-		switch {
-		case errors.Is(err, ErrNotFound): // It was pruned just now.
-		case err != nil:
-			return nil, false, err
-		case !wanted(record):
-		case len(page) == limit:
-			return page, true, nil
-		default:
-			page = append(page, record)
-		}
-	}
-	return page, false, nil
-}
-
 // Rows returns each proxy's evidence for a release, in order of id.
 func (h *History) Rows(generation uint64) (release.Rows, error) {
 	var rows release.Rows

@@ -4,6 +4,7 @@ package release
 type Census struct {
 	Connected int `json:"connected"`
 	InSync    int `json:"in_sync"`
+	Behind    int `json:"behind" doc:"They are connected, and have neither ACKed nor rejected the newest config."`
 	Rejecting int `json:"rejecting" doc:"Their last reply for some type was a NACK."`
 	Lost      int `json:"lost"`
 	Held      int `json:"held,omitempty" doc:"They are connected, have another store's config, and are sent nothing."`
@@ -13,6 +14,7 @@ type Census struct {
 func (c *Census) Add(other Census) {
 	c.Connected += other.Connected
 	c.InSync += other.InSync
+	c.Behind += other.Behind
 	c.Rejecting += other.Rejecting
 	c.Lost += other.Lost
 	c.Held += other.Held
@@ -25,15 +27,17 @@ func (t *Tracker) Census(desired Desired, key func(view string) string) map[stri
 	all := map[string]Census{}
 	for _, n := range t.nodes {
 		census := all[key(n.View())]
-		switch {
-		case len(n.streams) == 0:
+		switch n.state(desired(n.View())) {
+		case NodeLost:
 			census.Lost++
-		case n.OtherStore != "":
+		case NodeHeld:
 			census.Held++
-		case n.inSync(desired(n.View())):
+		case NodeInSync:
 			census.InSync++
-		case n.rejecting():
+		case NodeRejecting:
 			census.Rejecting++
+		case NodeBehind:
+			census.Behind++
 		}
 		if len(n.streams) > 0 {
 			census.Connected++

@@ -9,6 +9,8 @@ import (
 // Node is how a proxy stands now.
 type Node struct {
 	Proxy
+	State     NodeState           `json:"state" enum:"in_sync,behind,rejecting,held,lost"`
+	Lag       *Lag                `json:"lag,omitempty" doc:"What it lacks, if anything. Absent for a held proxy."`
 	Connected bool                `json:"connected"`
 	InSync    bool                `json:"in_sync" doc:"It has ACKed the current version of every type."`
 	Since     time.Time           `json:"since" doc:"When it connected, or was lost."`
@@ -106,6 +108,8 @@ func (t *Tracker) AllAcked(chosen func(view string) bool, generations map[string
 func (n *node) describe(desired map[string]string) Node {
 	described := Node{
 		Proxy:     n.Proxy,
+		State:     n.state(desired),
+		Lag:       n.lag(desired),
 		Connected: len(n.streams) > 0,
 		InSync:    n.inSync(desired),
 		Since:     n.since,

@@ -22,6 +22,7 @@ type Release struct {
 	Changed    bool     `json:"changed"`
 	Changes    []string `json:"changes,omitempty"`
 	Warnings   []string `json:"warnings,omitempty"`
+	Ends       []string `json:"ends,omitempty" doc:"The open rollouts and watches that it ends."`
 	Actor      string   `json:"actor"`
 	Reason     string   `json:"reason"`
 	Trials     []Trial  `json:"trials,omitempty" doc:"How the backend answered before the release was made. Absent if no trial was due."`
@@ -39,6 +40,9 @@ type Release struct {
 	Overtaken    []string  `json:"overtaken,omitempty" doc:"Those of its services that a later release set again before the proof. The status is about the others alone."`
 	RollbackOf   *string   `json:"rollback_of"`
 	Recovery     *Recovery `json:"recovery"`
+	// These two are not stored. A read finds them in the later releases.
+	UndoneBy []Undo `json:"undone_by,omitempty" doc:"The rollbacks that took it back. Its status stays what it was."`
+	NextMove string `json:"next_move,omitempty" doc:"The first later release that moved the traffic of one of its services."`
 
 	CreatedAt time.Time         `json:"created_at"`
 	Deadline  time.Time         `json:"deadline"`
@@ -82,7 +86,7 @@ func (r Release) DescribeMoves() string {
 }
 
 // MovedServices names the services whose traffic the release sets.
-func (r *Release) MovedServices() []string {
+func (r Release) MovedServices() []string {
 	var services []string
 	for _, move := range r.Moves {
 		services = append(services, move.Service)

@@ -1,33 +1,28 @@
 // Keeps the page current: it is fetched anew at each event, and every few seconds for what
 // has none. While that fails, the page says so.
 
+import { follow } from "./events.js";
+import { show } from "./patch.js";
+
 const pollMs = 3000;
 const pauseMs = 400; // Between fetches, however many events come.
 const timeoutMs = 6000;
+const longestPressMs = 2000; // A browser does not report the end of every press.
 
 const main = document.querySelector("main");
 const lost = document.getElementById("lost");
 const asOf = document.getElementById("as-of");
 
+const sleep = (/** @type {number} */ ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
 let shown = main.innerHTML;
 let due = false;
 let wake = () => {};
-/** @type {EventSource | null} */
-let events = null;
+let pressedUntil = 0;
 
 function prompt() {
   due = true;
   wake();
-}
-
-// A browser has few connections to one server, so a hidden tab gives up its own.
-function listen() {
-  if (document.hidden) {
-    events?.close();
-  } else if (!events || events.readyState === EventSource.CLOSED) {
-    events = new EventSource("/ui/events");
-    for (const name of ["release", "rollout", "proxies", "freeze"]) events.addEventListener(name, prompt);
-  }
 }
 
 /** @param {string} why Empty while the page is live. */
@@ -37,16 +32,9 @@ function setLost(why) {
   if (lost.textContent !== text) lost.textContent = text;
 }
 
-/** Replaces the content, and keeps the keyboard's place. @param {HTMLElement} next */
-function show(next) {
-  const focused = document.activeElement;
-  const filter = main.querySelector("form");
-  const twin = (root) => [...root.querySelectorAll(focused.tagName)].filter((e) => e.id === focused.id && e.getAttribute("href") === focused.getAttribute("href"));
-  const place = main.contains(focused) ? twin(main).indexOf(focused) : -1;
-  shown = next.innerHTML;
-  if (filter) next.querySelector("form")?.replaceWith(filter); // With what has been typed.
-  main.replaceChildren(...next.childNodes);
-  twin(main)[place]?.focus({ preventScroll: true });
+// A click is lost if its target is replaced or moves between the press and the release.
+async function endOfPress() {
+  while (performance.now() < pressedUntil) await sleep(50);
 }
 
 async function refresh() {
@@ -60,23 +48,28 @@ async function refresh() {
   if (response.redirected) return location.assign(response.url);
   const page = new DOMParser().parseFromString(text, "text/html");
   const next = page.querySelector("main");
-  if (!next || response.status >= 500) return setLost(next?.querySelector(".note")?.textContent ?? `the server answers ${response.status}`);
-  const selecting = !getSelection().isCollapsed; // Someone is copying a NACK.
-  if (next.innerHTML !== shown && selecting) return setLost("text is selected");
-  if (next.innerHTML !== shown) show(next);
+  const fetchedAt = page.getElementById("as-of");
+  if (!fetchedAt || response.status >= 500) return setLost(next?.querySelector(".note")?.textContent ?? `the server answers ${response.status}`);
+
+  await endOfPress();
+  if (next.innerHTML !== shown) {
+    if (!getSelection().isCollapsed) return setLost("text is selected"); // Someone is copying a NACK.
+    shown = next.innerHTML;
+    show(main, next);
+  }
   document.title = page.title;
-  asOf.textContent = page.getElementById("as-of").textContent;
+  asOf.textContent = fetchedAt.textContent;
   setLost("");
-  listen();
+  reconnect();
 }
 
-const sleep = (/** @type {number} */ ms) => new Promise((resolve) => setTimeout(resolve, ms));
+addEventListener("pointerdown", () => (pressedUntil = performance.now() + longestPressMs), { capture: true });
+for (const name of ["pointerup", "pointercancel"]) {
+  addEventListener(name, () => (pressedUntil = performance.now() + 100), { capture: true }); // The click follows the release.
+}
+document.addEventListener("visibilitychange", prompt);
 
-document.addEventListener("visibilitychange", () => {
-  listen();
-  prompt();
-});
-listen();
+const reconnect = follow(prompt);
 for (;;) {
   if (!due) await Promise.race([sleep(pollMs), new Promise((resolve) => (wake = resolve))]);
   due = false;

@@ -1,0 +1,245 @@
+package dashboard_test
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/certs"
+	"example.com/controlplane/internal/certs/certstest"
+	sim "example.com/controlplane/internal/control/controltest"
+	"example.com/controlplane/internal/release"
+	"example.com/controlplane/internal/rollout"
+	"example.com/controlplane/internal/snapshot"
+	"example.com/controlplane/internal/spec"
+)
+
+const bookAndShop = sim.Book + sim.Shop
+
+var holdOnFailure = api.Options{Waiting: sim.Wait.Waiting, OnFailure: release.Hold, Force: true}
+
+// leaveFailedSwitch puts book on a green that fails, as v2.
+func (in *installation) leaveFailedSwitch() {
+	in.Network.Break(sim.Green, sim.Answers500)
+	_, err := in.Switch("book", "green", holdOnFailure)
+	in.Problem(api.Failed, err)
+}
+
+// pauseRollout takes services to 10% on green, where the rollout waits.
+func (in *installation) pauseRollout(caller api.Grant, services string) {
+	_, err := in.Rollouts.Start(in.T.Context(), caller, api.StartRollout{
+		Backend: "green", Target: api.Target{Service: services}, PauseAt: []int{10}, Bake: new(spec.Duration(time.Second)),
+	})
+	require.NoError(in.T, err)
+	in.Eventually("the rollout is paused", func() bool { return in.Service("book").Rollout.Phase == rollout.Paused })
+}
+
+func TestAFailedSwitchStaysInItsRowUntilItsTrafficMoves(t *testing.T) {
+	install(t, bookAndShop, func(t *testing.T, in *installation) {
+		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+		in.leaveFailedSwitch()
+		in.MustSwitch("shop", "green")
+		in.Crash()
+		in.Start()
+		b := installOver(in.Site).tab()
+
+		overview := b.open("/ui/")
+		assert.Contains(t, overview.row("book").text(), "v2 failed, and is still in force")
+		assert.NotContains(t, overview.row("shop").text(), "fault")
+		assert.True(t, strings.HasPrefix(overview.text(), "Needs attention fault book: v2 failed"), overview.text())
+
+		form := overview.attention().press("Roll back")
+		assert.Equal(t, "Roll back v2 of book?", form.heading())
+		form.submit()
+		in.Eventually("the rollback is proven", func() bool { return in.Release("v4").Status.Succeeded() })
+		assert.NotContains(t, b.open("/ui/").text(), "Needs attention")
+	})
+}
+
+func TestAReleaseThatAProxyHasMissedStaysInItsRow(t *testing.T) {
+	install(t, bookAndShop, func(t *testing.T, in *installation) {
+		in.Proxy("b").Freeze(true)
+		_, err := in.Switch("book", "green", api.Options{})
+		require.NoError(t, err)
+		time.Sleep(5 * time.Second)
+		assert.Contains(t, in.tab().open("/ui/").row("book").text(), "warning v2 is not proven yet")
+
+		time.Sleep(api.DefaultDeadline)
+		row := in.tab().open("/ui/").row("book").text()
+		assert.Contains(t, row, "fault v2 was not proven by its deadline")
+		assert.Contains(t, row, "green live?")
+
+		in.Proxy("b").Freeze(false)
+		in.Eventually("it settles late", func() bool { return in.Release("v2").Status.Succeeded() })
+		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+	})
+}
+
+func TestAFailedApplyStaysInItsRowThoughAnotherServiceIsChanged(t *testing.T) {
+	install(t, bookAndShop, func(t *testing.T, in *installation) {
+		in.Network.Break("10.0.9.9:80", sim.Dead)
+		broken := strings.Replace(bookAndShop, sim.Blue, "10.0.9.9:80", 1)
+		_, err := in.Apply(broken, holdOnFailure)
+		in.Problem(api.Failed, err)
+		in.MustApply(broken + "    timeout: 9s\n")
+
+		overview := in.tab().open("/ui/")
+		assert.Contains(t, overview.row("book").text(), "v2 failed, and is still in force")
+		assert.NotContains(t, overview.row("shop").text(), "fault")
+		assert.Equal(t, "Roll back v2 of book?", overview.attention().press("Roll back").heading())
+
+		in.MustApply(bookAndShop)
+		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+	})
+}
+
+func TestServicesShareTheEntryOfOneBadRelease(t *testing.T) {
+	install(t, bookAndShop, func(t *testing.T, in *installation) {
+		in.Proxy("b").RejectChanged(snapshot.RDS)
+		_, err := in.Switch("book,shop", "green", holdOnFailure)
+		in.Problem(api.Rejected, err)
+
+		attention := in.tab().open("/ui/").attention()
+		assert.Contains(t, attention.text(), "book, shop: v2 was rejected, and is still in force")
+		assert.Contains(t, attention.text(), "1 proxy rejects the config")
+		assert.Equal(t, []string{"Roll back"}, attention.buttons())
+		assert.Equal(t, "Roll back v2 of book, shop?", attention.press("Roll back").heading())
+	})
+}
+
+func TestAHeldProxyMakesLiveUncertainAndARollbackImpossible(t *testing.T) {
+	install(t, "edition: 2"+sim.Book, func(t *testing.T, in *installation) {
+		in.MustSwitch("book", "green")
+		require.True(t, in.Service("book").CanRollBack)
+		in.Proxy("b").ReturnFrom("0123abcd")
+
+		service := in.Service("book")
+		assert.False(t, service.CanRollBack)
+		assert.Contains(t, service.LiveProblem, "held")
+		overview := in.tab().open("/ui/")
+		assert.Contains(t, overview.attention().text(), "1 proxy is held")
+		assert.Contains(t, overview.row("book").text(), "green live?")
+		assert.Contains(t, overview.row("book").text(), "would not get a rollback")
+	})
+}
+
+func TestOnlyWhatWillWorkIsOffered(t *testing.T) {
+	install(t, bookAndShop, func(t *testing.T, in *installation) {
+		in.MustSwitch("book,shop", "green")
+		ops := in.tabOf(api.Grant{Name: "ops", Role: api.Admin})
+		reader := in.tabOf(api.Grant{Name: "viewer", Role: api.Reader})
+		limited := in.tabOf(api.Grant{Name: "books", Role: api.Releaser, Services: []string{"book"}})
+		all := []string{"Switch to blue", "Roll back", "Start maintenance"}
+
+		assert.Equal(t, all, ops.open("/ui/").row("shop").buttons())
+		assert.Equal(t, []string{"Roll back"}, ops.open("/ui/releases/v2").buttons())
+		assert.Empty(t, ops.open("/ui/releases/v1").buttons(), "the first config cannot be undone")
+		assert.Empty(t, reader.open("/ui/").buttons())
+		assert.Empty(t, reader.open("/ui/releases/v2").buttons())
+		assert.Equal(t, all, limited.open("/ui/").buttons())
+		assert.Empty(t, limited.open("/ui/releases/v2").buttons(), "it also moved shop")
+
+		_, err := in.Freezer.Freeze(sim.Admin, api.Reason{})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"Unfreeze"}, ops.open("/ui/").buttons())
+		assert.Empty(t, ops.open("/ui/releases/v2").buttons())
+		assert.Empty(t, limited.open("/ui/").buttons())
+
+		_, err = in.Freezer.Freeze(sim.Admin, api.Reason{AllowRollback: true})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"Roll back"}, limited.open("/ui/").buttons())
+		form := limited.open("/ui/").press("Roll back")
+		assert.Contains(t, form.text(), "v2 also moved shop, which this rollback leaves where it is")
+		assert.Contains(t, form.submit().heading(), "rollback of v2, book on blue")
+
+		assert.NotContains(t, ops.open("/ui/").press("Unfreeze").submit().text(), "frozen")
+	})
+}
+
+func TestOnlyAnotherApproverIsOfferedToLetARolloutGoOn(t *testing.T) {
+	install(t, sim.Book+"    approvers: [lead, oncall]\n", func(t *testing.T, in *installation) {
+		ci := in.tabOf(api.Grant{Name: "ci", Role: api.Admin})
+		lead := in.tabOf(api.Grant{Name: "lead", Role: api.Releaser})
+		oncall := in.tabOf(api.Grant{Name: "oncall", Role: api.Releaser})
+		assert.Equal(t, []string{"Start maintenance"}, ci.open("/ui/").buttons())
+
+		in.pauseRollout(api.Grant{Name: "lead", Role: api.Releaser}, "book")
+		for _, b := range []*tab{ci, lead} {
+			assert.Equal(t, []string{"Abort", "Start maintenance"}, b.open("/ui/").buttons())
+			assert.Empty(t, b.open("/ui/confirm/resume?rollout=latest").fields(), "there is no form")
+		}
+		assert.Equal(t, []string{"Resume"}, oncall.open("/ui/").attention().buttons())
+		oncall.open("/ui/").press("Resume").submit()
+		assert.False(t, in.Service("book").Rollout.Paused)
+	})
+}
+
+// receiver is a webhook that can be unreachable.
+type receiver struct{ up atomic.Bool }
+
+func (r *receiver) RoundTrip(*http.Request) (*http.Response, error) {
+	if !r.up.Load() {
+		return nil, errors.New("connection refused")
+	}
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+}
+
+func TestNotificationsThatCannotBeSentNeedAttention(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, hook := sim.New(t), &receiver{}
+		s.Options.Notify.Transport = hook
+		s.Start()
+		s.Connect("a", "default")
+		s.MustApply(`notify: [{name: chat, url: "https://chat.test/s3cret"}]` + sim.Book)
+		in := installOver(s)
+		in.leaveFailedSwitch()
+		time.Sleep(time.Second)
+
+		overview := in.tab().open("/ui/")
+		assert.Contains(t, overview.attention().text(), "notifications cannot be sent to chat")
+		assert.Contains(t, overview.part(`<table id="receivers"`, "</table>").text(), "failing")
+		assert.NotContains(t, overview.html, "s3cret")
+
+		form := overview.press("Send a test message")
+		assert.Contains(t, form.submit().text(), "Not done: chat did not take the message")
+		hook.up.Store(true)
+		assert.NotContains(t, form.submit().text(), "cannot be sent")
+	})
+}
+
+func TestCertificatesThatEndOrAreMissingNeedAttention(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		pair := certstest.NewCA(t).IssueFor(t, "www.test", time.Now().Add(-time.Hour), time.Now().Add(72*time.Hour))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "www.crt"), []byte(pair.CertPEM), 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "www.key"), []byte(pair.KeyPEM), 0o600))
+		s := sim.New(t)
+		s.Options.Certs = certs.Dir(dir)
+		s.Start() // With no proxy connected, no CA is asked.
+		_, err := s.Apply(`
+acme: {directory: "https://ca.test/directory", agree_tos: true}
+listeners:
+  - {name: plain, address: ":80"}
+  - {name: files, address: ":8443", tls: {cert: www.crt, key: www.key}}
+  - {name: issued, address: ":443", tls: {acme: true, hosts: [book.example.com]}}
+services:
+  book: {hosts: [book.example.com], backends: {blue: {static: ["10.0.1.1:80"]}}}
+`, api.Options{})
+		require.NoError(t, err)
+
+		overview := installOver(s).tab().open("/ui/")
+		assert.Contains(t, overview.attention().text(), "fault the certificate acme:book.example.com is not usable")
+		assert.Regexp(t, `warning the certificate \S*www.crt expires on 2000-01-04`, overview.attention().text())
+		assert.Regexp(t, `book.example.com.* missing.*www.crt expires soon`, overview.part(`<table id="certificates"`, "</table>").text())
+	})
+}
