@@ -31,20 +31,28 @@ var screenshots = flag.String("screenshots", "", "a folder for pictures of the d
 // browser is a real Chromium.
 type browser struct {
 	*site
-	ctx context.Context
+	ctx    context.Context
+	origin string
 
 	mu     sync.Mutex
 	errors []string // Of its console.
 }
 
-func (s *site) browser() *browser {
+func (s *site) browser(more ...chromedp.ExecAllocatorOption) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(s.find("chromium")), chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	s.t.Cleanup(stop)
-	ctx, stop = chromedp.NewContext(ctx)
+	return s.openTab(ctx, s.scheme+"://"+s.address(s.api))
+}
+
+// tab opens another page in the same browser.
+func (b *browser) tab() *browser { return b.openTab(b.ctx, b.origin) }
+
+func (s *site) openTab(parent context.Context, origin string) *browser {
+	ctx, stop := chromedp.NewContext(parent)
 	s.t.Cleanup(stop)
-	b := &browser{site: s, ctx: ctx}
+	b := &browser{site: s, ctx: ctx, origin: origin}
 	require.NoError(s.t, chromedp.Do(ctx, chromedp.EmulateViewport(1200, 700)))
 	require.NoError(s.t, chromedp.Listen(ctx, func(event any) {
 		b.mu.Lock()
@@ -66,7 +74,7 @@ func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	require.NoError(b.t, chromedp.Do(ctx, actions...))
 }
 
-func (b *browser) open(path string) { b.do(chromedp.Navigate("http://" + b.address("api") + path)) }
+func (b *browser) open(path string) { b.do(chromedp.Navigate(b.origin + path)) }
 
 // holds is false while a page is loading.
 func (b *browser) holds(condition string) bool {
@@ -160,14 +168,18 @@ func TestIntegrationTheDashboardSwitchesSeesANACKAndRollsBack(t *testing.T) {
 	b.look("proxies")
 	b.press("b")
 	b.await("main", "rejected")
+	b.await("#lag", "has v2, needs v3: book from green to blue")
 	b.look("proxy")
 	envoys[1].rejectRoutes(false)
 	b.open("/ui/releases/v3")
 	b.press("Roll back")
 	b.await(".changes", "from blue to green")
-	b.press("Roll back v3")
+	b.press("Roll back v3 of book")
 	b.await("h1", "verified")
 	assert.Equal(t, map[string]int{"green": 30}, s.spread(30))
+	b.open("/ui/releases/v3")
+	b.await("[data-undone]", "ops undid it with v4")
+	b.look("release-undone")
 	b.open("/ui/releases")
 	b.look("releases")
 	assert.Empty(t, b.console())

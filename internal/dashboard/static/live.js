@@ -7,7 +7,7 @@ import { show } from "./patch.js";
 const pollMs = 3000;
 const pauseMs = 400; // Between fetches, however many events come.
 const timeoutMs = 6000;
-const longestPressMs = 2000; // A browser does not report the end of every press.
+const longestPressMs = 10_000; // A browser does not report the end of every press.
 
 const main = document.querySelector("main");
 const lost = document.getElementById("lost");
@@ -64,7 +64,7 @@ async function refresh() {
 }
 
 addEventListener("pointerdown", () => (pressedUntil = performance.now() + longestPressMs), { capture: true });
-for (const name of ["pointerup", "pointercancel"]) {
+for (const name of ["pointerup", "pointercancel", "contextmenu"]) {
   addEventListener(name, () => (pressedUntil = performance.now() + 100), { capture: true }); // The click follows the release.
 }
 document.addEventListener("visibilitychange", prompt);
