@@ -17,6 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// oneRenderer spares each further tab the start of a process.
+var oneRenderer = chromedp.Flag("process-per-site", true)
+
 func (b *browser) signIn(token string) {
 	b.await("h1", "Sign in")
 	b.do(chromedp.SendKeys(chromedp.ID("token"), token+"\r"))
@@ -51,7 +54,7 @@ func TestIntegrationTheDashboardStaysUsableWhileItIsLive(t *testing.T) {
 	s := newSite(t)
 	s.serve(book)
 	s.token = s.createToken("ops --role admin")
-	b := s.browser()
+	b := s.browser(oneRenderer)
 	longName := strings.Repeat("deploy", 9)
 	b.open("/ui/")
 	b.signIn(s.createToken(longName + " --role release"))

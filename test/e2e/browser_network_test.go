@@ -74,32 +74,34 @@ func TestIntegrationTheDashboardOnReplicasSaysWhatItDoesNotKnow(t *testing.T) {
 	c := replicated(t, 1, 2, book)
 	leader, follower := c.replicas[0], c.replicas[1]
 	require.Equal(t, leader.name, follower.awaitReplicas(2))
-	b := follower.browser()
+	b := follower.browser(oneRenderer)
 	b.open("/ui/proxies")
 	b.await("main", "Replicas of the server")
 	b.look("replicas")
 
-	// The leader takes the call, and never answers.
+	overview := b.tab()
+	overview.keepVisible()
+	overview.open("/ui/")
+	b.keepVisible()
 	b.open("/ui/confirm/switch?service=book&backend=green")
 	b.do(chromedp.SendKeys(chromedp.ID("reason"), "build 412"))
-	leader.signal(syscall.SIGSTOP)
-	b.press("Switch book to green")
-	b.await(".note", "The outcome is unknown")
-	b.look("confirm-unknown")
-	leader.kill()
-	require.Equal(t, follower.name, follower.awaitReplicas(1))
-	b.press("Send it again")
-	b.await("h1", "v2")
-	b.await("main", "build 412")
 
-	b.open("/ui/")
+	// etcd is sent the commit, and does not answer.
 	c.members[0].signal(syscall.SIGSTOP)
-	b.await("main", "This may be out of date")
-	assert.True(t, b.holds("!document.querySelector('main .button')"), "nothing is offered")
-	b.look("stale")
+	b.do(chromedp.KeyEvent("\r"))
+	b.await(".note[role=alert]", "The outcome is unknown")
+	overview.await("main", "This may be out of date")
+	assert.True(t, overview.holds("!document.querySelector('main .button')"), "nothing is offered")
+	b.look("confirm-unknown")
+	overview.look("stale")
+
 	c.members[0].signal(syscall.SIGCONT)
-	b.await("main", "Switch to blue")
-	assert.False(t, b.holds("document.body.innerText.includes('out of date')"))
+	overview.await("#services", "Switch to")
+	assert.False(t, overview.holds("document.body.innerText.includes('out of date')"))
+	follower.awaitReplicas(2)
+	b.press("Send it again")
+	b.await("main", "build 412")
+	assert.Equal(t, "v2", follower.ok("GET /releases/latest").Version, "the two forms made one release")
 }
 
 func TestIntegrationTheDashboardPagesThroughGRPCClients(t *testing.T) {
