@@ -23,6 +23,9 @@ func releasesCommand() *cobra.Command {
 	}
 	cmd.Flags().IntVar(&p.Limit, "limit", 20, "list at most `N` releases")
 	cmd.Flags().StringVar(&p.Next, "before", "", "list only releases older than this `VERSION`")
+	cmd.Flags().StringVar((*string)(&p.Status), "status", "", "list only releases with this `STATUS`, such as failed or timed_out")
+	cmd.Flags().StringVar(&p.Since, "since", "", "list only releases made on or after this `DATE` in UTC, like 2030-01-31")
+	cmd.Flags().StringVar(&p.Until, "until", "", "list only releases made on or before this `DATE`")
 
 	return remote(cmd, func(s session) error {
 		p.Service = s.arg()
@@ -42,7 +45,13 @@ func releasesCommand() *cobra.Command {
 
 func releaseRow(r release.Release) []string {
 	acked := fmt.Sprintf("%d/%d", r.Counts.Acked, r.Counts.Targets)
-	return []string{r.Version, string(r.Status), describeChange(r), acked, r.Actor, formatTime(r.CreatedAt), r.Reason}
+	change := describeChange(r)
+	if r.IsUndone() {
+		change += " (undone)"
+	} else if len(r.UndoneBy) > 0 {
+		change += " (partly undone)"
+	}
+	return []string{r.Version, string(r.Status), change, acked, r.Actor, formatTime(r.CreatedAt), r.Reason}
 }
 
 // explanation is a release with each proxy's evidence.
@@ -83,6 +92,12 @@ func (o *output) explain(r release.Release, rows []release.Row) {
 	o.linef("  by %s at %s", r.Actor, formatTime(r.CreatedAt))
 	if r.Reason != "" {
 		o.linef("  reason: %s", r.Reason)
+	}
+	for _, undo := range r.UndoneByOthers() {
+		o.linef("  undone: %s", undo)
+	}
+	if r.NextMove != "" && len(r.UndoneBy) == 0 {
+		o.linef("  the traffic has moved again since, in %s", r.NextMove)
 	}
 	if r.Late {
 		o.linef("  its outcome came after its deadline")

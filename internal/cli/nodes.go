@@ -84,6 +84,9 @@ func nodeRow(n release.Node) []string {
 	if n.Stopping && problem == "" {
 		problem = "stopping"
 	}
+	if n.Lag != nil {
+		problem = strings.TrimPrefix(problem+"; "+n.Lag.String(), "; ")
+	}
 	return []string{n.ID, n.Group, n.Address, n.Agent, yesNo(n.Connected), yesNo(n.InSync), formatTime(n.Since), problem}
 }
 

@@ -18,6 +18,9 @@ const shownProxies = 20
 func (o *output) receipt(r release.Release) {
 	o.linef("%s %s: %s", r.Version, r.Status, describeChange(r))
 	o.changes(r.Changes, r.Warnings)
+	for _, ended := range r.Ends {
+		o.linef("  ends: %s", ended)
+	}
 	for _, trial := range r.Trials {
 		if trial.Outcome == release.TrialPassed { // Any other outcome is among the warnings.
 			o.linef("  trial: %s", trial)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,6 +58,9 @@ func backendCommand(name, short string, backendOf func(api.Service) (string, err
 					common, name, services[0].Name, backend, service.Name)
 			}
 			common = backend
+			if service.LiveProblem != "" {
+				fmt.Fprintln(cmd.ErrOrStderr(), printable("warning: the users of "+service.Name+" may be elsewhere: "+service.LiveProblem))
+			}
 		}
 
 		var result any = api.Services{Services: services}

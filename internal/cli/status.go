@@ -37,7 +37,11 @@ func (o *output) status(status api.Status) {
 		o.freeze(api.FreezeState{Freeze: status.Freeze})
 	}
 	p := status.Proxies
-	o.linef("Proxies: %d connected, %d in sync, %d rejecting, %d lost", p.Connected, p.InSync, p.Rejecting, p.Lost)
+	counts := fmt.Sprintf("%d connected, %d in sync, %d rejecting, %d lost", p.Connected, p.InSync, p.Rejecting, p.Lost)
+	if p.Behind > 0 {
+		counts += fmt.Sprintf(", %d behind", p.Behind)
+	}
+	o.linef("Proxies: %s", counts)
 	o.heldProxies(p.Held)
 	o.strays(status.Strays)
 	r := status.Latest
@@ -49,12 +53,16 @@ func (o *output) status(status api.Status) {
 	if r.FirstMissing != nil {
 		o.linef("         First missing: %s. %s", *r.FirstMissing, r.Hint)
 	}
+	o.troubles(status)
 	table(o, "SERVICE LIVE IDLE MOVED_IN CAN_ROLL_BACK", status.Services, serviceRow)
 	for _, service := range status.Services {
 		if r := service.Rollout; r != nil {
 			o.linef("%s: %s", headline(*r), r.Explain())
 		} else if service.Shadow != "" {
 			o.linef(`%s: %s still gets copies of requests; "controlplane rollback %[1]s" ends that`, service.Name, service.Shadow)
+		}
+		if service.LiveProblem != "" && p.Held == 0 { // Held proxies concern every service, and have a line of their own.
+			o.linef("%s: not every user may be on %s: %s.", service.Name, service.Live, service.LiveProblem)
 		}
 		o.maintenance(service)
 		o.staleness(service)
@@ -73,6 +81,18 @@ func (o *output) status(status api.Status) {
 			}
 			return []string{f.File, "nothing", f.Problem}
 		})
+	}
+}
+
+// troubles shows those that no other part of the status shows.
+func (o *output) troubles(status api.Status) {
+	labels := map[api.Severity]string{api.Fault: "Fault:", api.Warning: "Warning:"}
+	for _, trouble := range status.Troubles {
+		isEarlierRelease := trouble.Kind == api.ReleaseTrouble && trouble.Release != status.Latest.Version
+		isHistory := trouble.Kind == api.StoreTrouble && status.Problem == ""
+		if isEarlierRelease || isHistory || trouble.Kind == api.InstancesTrouble || trouble.Kind == api.NotificationsTrouble {
+			o.linef("%-8s %s", labels[trouble.Severity], trouble)
+		}
 	}
 }
 

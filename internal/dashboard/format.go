@@ -46,7 +46,7 @@ func badgeOf(state any) badge {
 		"stale", "behind", "outdated", "missing", "unexpected", "no",
 		"warning", "undone", "partly undone", "not renewed", "expires soon":
 		return badge{Text: text, Tone: "warn", Sign: "!"}
-	case "skipped", "superseded", "left", "no proof":
+	case "skipped", "superseded", "left", "no proof", "not checked":
 		return badge{Text: text, Tone: "none", Sign: "–"}
 	}
 	return badge{Text: text, Tone: "busy", Sign: "…"}

@@ -111,7 +111,7 @@ func TestIntegrationTheDashboardPagesThroughGRPCClients(t *testing.T) {
 	}
 	b := s.browser()
 	b.open("/ui/proxies")
-	b.await(".figures", "52 connected")
+	b.await(".figures", "52 proxies connected")
 	assert.True(t, b.holds("document.querySelectorAll('#proxies tbody tr').length == 50"))
 
 	b.do(chromedp.Focus(chromedp.CSS("p.actions a")), chromedp.KeyEvent("\r"))
