@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"crypto/rand"
 	"slices"
 
@@ -70,6 +71,7 @@ func (c *confirmation) refuse(err error) {
 }
 
 func (c *confirmation) page() page {
+	c.Fields["title"] = c.Button // If the outcome is unknown, the next page must name the change without asking the server.
 	return page{Template: "confirm", Title: c.Button + "?", Data: c}
 }
 
@@ -117,7 +119,7 @@ func submitConfirmation(v visit) (page, error) {
 
 	c, err := preview(v)
 	if err != nil {
-		c = &confirmation{Button: labels[v.verb()], Back: Root} // The refusal matters more than why there is no new form.
+		c = &confirmation{Button: labels[v.verb()], Fields: map[string]string{}, Back: Root} // The refusal matters more than why there is no new form.
 	}
 	c.refuse(refusal)
 	if !c.Forceable {
@@ -133,7 +135,7 @@ func submitConfirmation(v visit) (page, error) {
 func resendPage(v visit, problem *api.Problem) page {
 	c := confirmation{
 		Action:  v.verb(),
-		Button:  "Send it again",
+		Button:  cmp.Or(v.PostFormValue("title"), labels[v.verb()]),
 		Fields:  map[string]string{},
 		Refusal: problem.Detail,
 		Unknown: true,

@@ -12,9 +12,6 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// expiryWarning is how long before its end a certificate gets a warning.
-const expiryWarning = 14 * 24 * time.Hour
-
 func (c checkup) servers(_ context.Context, f *findings) {
 	all := c.process.Replicas
 	f.whenFine = "it serves " + c.head.Version()
@@ -90,7 +87,7 @@ func (c checkup) certificates(_ context.Context, f *findings) {
 			f.fault("Put a good certificate and its key in place.", "%s is not usable: %s", cert.File, cert.Problem)
 		case time.Until(*cert.Expires) < 0:
 			f.fault(renew, "%s expired on %s", cert.File, cert.Expires.Format(time.DateOnly))
-		case time.Until(*cert.Expires) < expiryWarning:
+		case cert.ExpiresSoon():
 			f.warn(renew, "%s expires on %s", cert.File, cert.Expires.Format(time.DateOnly))
 		}
 	}
@@ -122,6 +119,12 @@ func (c checkup) releases(ctx context.Context, f *findings) {
 		if notice := c.head.Maintenance.Of(service); notice.On() {
 			f.warn(fmt.Sprintf(`"controlplane maintenance off %s" ends that.`, service),
 				"%s has put %s in maintenance, with %s", notice.Actor, service, release.Version(notice.SetIn))
+		}
+	}
+
+	for _, trouble := range c.controller.Status.Unproven() {
+		if trouble.Release != c.head.Version() && trouble.Severity == api.Fault {
+			f.fault(trouble.Remedy+" Then release it again, or roll it back.", "%s", trouble.Headline())
 		}
 	}
 

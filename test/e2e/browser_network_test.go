@@ -90,6 +90,7 @@ func TestIntegrationTheDashboardOnReplicasSaysWhatItDoesNotKnow(t *testing.T) {
 	c.members[0].signal(syscall.SIGSTOP)
 	b.do(chromedp.KeyEvent("\r"))
 	b.await(".note[role=alert]", "The outcome is unknown")
+	b.await("h1", "Switch book to green?")
 	overview.await("main", "This may be out of date")
 	assert.True(t, overview.holds("!document.querySelector('main .button')"), "nothing is offered")
 	b.look("confirm-unknown")
