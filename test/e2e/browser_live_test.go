@@ -50,73 +50,81 @@ func (b *browser) keepVisible() {
 	}))
 }
 
+// longName is a token's name of 54 characters.
+var longName = strings.Repeat("deploy", 9)
+
 func TestIntegrationTheDashboardStaysUsableWhileItIsLive(t *testing.T) {
 	s := newSite(t)
 	s.serve(book)
 	s.token = s.createToken("ops --role admin")
 	b := s.browser(oneRenderer)
-	longName := strings.Repeat("deploy", 9)
 	b.open("/ui/")
 	b.signIn(s.createToken(longName + " --role release"))
 	b.await("#attention", "no proxy is connected")
 
-	t.Run("a click survives a refresh", func(*testing.T) {
-		b.await("#attention", "v1 is not proven yet")
-		button := b.middleOf(`a[href^="/ui/confirm/switch"]`)
-		b.mouse(input.DispatchMouseEventTypeMousePressed, button)
-		b.holds("performance.clearResourceTimings()")
-		s.ok("POST /freeze") // This takes the button away.
-		eventually(t, "the page was fetched again", func() bool {
-			return b.holds("performance.getEntriesByName(location.href, 'resource').length > 0")
-		})
-		never(t, func() bool { return b.holds("document.body.innerText.includes('frozen')") }, 300*time.Millisecond, 50*time.Millisecond)
-		b.mouse(input.DispatchMouseEventTypeMouseReleased, button)
-		b.await("h1", "Switch book to green?")
-		s.ok("POST /unfreeze")
-	})
+	checkAClickSurvivesARefresh(b)
+	checkALapsedTokenDoesNothing(b)
+	checkALongNameFitsAPhone(b)
+	checkARefreshKeepsWhatWasTyped(b)
+	checkSevenVisiblePagesAreLive(b)
+}
 
-	t.Run("a lapsed token does nothing, and the form comes back", func(*testing.T) {
-		b.open("/ui/confirm/switch?service=book&backend=green")
-		b.do(chromedp.SendKeys(chromedp.ID("reason"), "build 412"))
-		s.run(0, "token revoke "+longName)
-		b.press("Switch book to green")
-		b.await(".note", "Nothing was done")
-		b.look("sign-in-lapsed")
-		b.signIn(s.createToken(longName + "2 --role release"))
-		b.await("h1", "Switch book to green?")
-		b.look("confirm-lapsed")
-		assert.Equal(t, "v1", s.ok("GET /releases/latest").Version)
-
-		b.press("Switch book to green")
-		b.await("main", "build 412")
+func checkAClickSurvivesARefresh(b *browser) {
+	b.await("#attention", "v1 is not proven yet")
+	button := b.middleOf(`a[href^="/ui/confirm/switch"]`)
+	b.mouse(input.DispatchMouseEventTypeMousePressed, button)
+	b.holds("performance.clearResourceTimings()")
+	b.ok("POST /freeze") // This takes the button away.
+	eventually(b.t, "the page was fetched again", func() bool {
+		return b.holds("performance.getEntriesByName(location.href, 'resource').length > 0")
 	})
+	never(b.t, func() bool { return b.holds("document.body.innerText.includes('frozen')") }, 300*time.Millisecond, 50*time.Millisecond)
+	b.mouse(input.DispatchMouseEventTypeMouseReleased, button)
+	b.await("h1", "Switch book to green?")
+	b.ok("POST /unfreeze")
+}
 
-	t.Run("a long name fits a phone", func(*testing.T) {
-		b.look("release-long-name")
-		b.open("/ui/releases")
-		b.await("tbody", longName)
-		b.look("releases-long-name")
-	})
+func checkALapsedTokenDoesNothing(b *browser) {
+	b.open("/ui/confirm/switch?service=book&backend=green")
+	b.do(chromedp.SendKeys(chromedp.ID("reason"), "build 412"))
+	b.run(0, "token revoke "+longName)
+	b.press("Switch book to green")
+	b.await(".note", "Nothing was done")
+	b.look("sign-in-lapsed")
+	b.signIn(b.createToken(longName + "2 --role release"))
+	b.await("h1", "Switch book to green?")
+	b.look("confirm-lapsed")
+	assert.Equal(b.t, "v1", b.ok("GET /releases/latest").Version)
 
-	t.Run("a refresh keeps what was typed", func(*testing.T) {
-		b.do(chromedp.SendKeys(chromedp.ID("service"), "bo"))
-		s.ok(switchTo("blue", noWait))
-		b.await("tbody", "v3")
-		assert.True(t, b.holds("document.activeElement.value == 'bo'"))
-	})
+	b.press("Switch book to green")
+	b.await("main", "build 412")
+}
 
-	t.Run("seven visible pages are all live", func(*testing.T) {
-		var pages []*browser
-		for range 7 {
-			page := b.tab()
-			page.keepVisible()
-			page.open("/ui/releases")
-			pages = append(pages, page)
-		}
-		s.ok(switchTo("green", noWait))
-		for _, page := range pages {
-			page.await("tbody", "v4")
-			assert.True(t, page.holds("!document.hidden && document.getElementById('lost').innerText == ''"))
-		}
-	})
+func checkALongNameFitsAPhone(b *browser) {
+	b.look("release-long-name")
+	b.open("/ui/releases")
+	b.await("tbody", longName)
+	b.look("releases-long-name")
+}
+
+func checkARefreshKeepsWhatWasTyped(b *browser) {
+	b.do(chromedp.SendKeys(chromedp.ID("service"), "bo"))
+	b.ok(switchTo("blue", noWait))
+	b.await("tbody", "v3")
+	assert.True(b.t, b.holds("document.activeElement.value == 'bo'"))
+}
+
+func checkSevenVisiblePagesAreLive(b *browser) {
+	var pages []*browser
+	for range 7 {
+		page := b.tab()
+		page.keepVisible()
+		page.open("/ui/releases")
+		pages = append(pages, page)
+	}
+	b.ok(switchTo("green", noWait))
+	for _, page := range pages {
+		page.await("tbody", "v4")
+		assert.True(b.t, page.holds("!document.hidden && document.getElementById('lost').innerText == ''"))
+	}
 }
