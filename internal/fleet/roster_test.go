@@ -23,7 +23,7 @@ func TestAProxyThatIsBehindIsListedAndItsDifferenceShown(t *testing.T) {
 		behind := s.Fleet.Roster.List(api.ListNodes{OutOfSync: true}).Nodes
 		require.Len(t, behind, 1)
 		assert.Equal(t, "b", behind[0].ID)
-		assert.Equal(t, release.Census{Connected: 2, InSync: 1}, s.Fleet.Roster.Census(s.Head()))
+		assert.Equal(t, release.Census{Connected: 2, InSync: 1, Behind: 1}, s.Fleet.Roster.Census(s.Head()))
 
 		diff, err := s.Fleet.Roster.Diff(t.Context(), "b")
 		require.NoError(t, err)
