@@ -27,7 +27,7 @@ func (l *Leader) startRollout(c call, p api.StartRollout) (rollout.Rollout, erro
 }
 
 func (l *Leader) listRollouts(_ call, p api.ListRollouts) (api.Rollouts, error) {
-	return l.controller.RolloutLog.List(api.ListReleases{Service: p.Service, Page: p.Page})
+	return l.controller.RolloutLog.List(p)
 }
 
 func (l *Leader) getRollout(c call, p api.GetRollout) (rollout.Rollout, error) {
@@ -132,7 +132,7 @@ func (l *Leader) getService(c call, p api.GetService) (api.Service, error) {
 	return services[0], err
 }
 
-func (l *Leader) listEndpoints(c call, p api.Page) (api.Endpoints, error) {
+func (l *Leader) listEndpoints(c call, p api.ListEndpoints) (api.Endpoints, error) {
 	return l.controller.Fleet.Instances.List(c.Context(), c.pathValue("name"), p)
 }
 

@@ -39,13 +39,23 @@ func withoutSecrets(reply any) any {
 		return reply
 	case api.Routing:
 		if reply.Policies != nil {
-			reply.Policies = new(hideInItem(spec.Service{Policies: *reply.Policies}).Policies)
+			reply.Policies = new(hideInPolicies(*reply.Policies))
+		}
+		return reply
+	case api.ServiceDetails:
+		reply.Rules = slices.Clone(reply.Rules)
+		for i, rule := range reply.Rules {
+			reply.Rules[i].Policies = hideInPolicies(rule.Policies)
 		}
 		return reply
 	case api.NodeDiff:
 		return hideInNodeDiff(reply)
 	}
 	return reply
+}
+
+func hideInPolicies(policies spec.Policies) spec.Policies {
+	return hideInItem(spec.Service{Policies: policies}).Policies
 }
 
 func hideInProblem(problem api.Problem) *api.Problem {

@@ -18,6 +18,7 @@ func leaderRoutes() []route[*Leader] {
 		get("/rollouts", api.Reader, (*Leader).listRollouts, "List rollouts, newest first"),
 		get("/rollouts/{rollout}", api.Reader, (*Leader).getRollout, "Read one rollout, by id or as latest"),
 		get("/rollouts/{rollout}/series", api.Reader, (*Leader).getSeries, "Read a rollout's weight and figures over time"),
+		get("/rollouts/{rollout}/progress", api.Reader, (*Leader).getRolloutProgress, "Read a rollout's steps, its timeline and what can be done"),
 		post("/rollouts/{rollout}/pause", api.Releaser, (*Leader).pauseRollout, "Keep a rollout at its step, with its guard on"),
 		post("/rollouts/{rollout}/resume", api.Releaser, (*Leader).resumeRollout, "Let a rollout go on"),
 		post("/rollouts/{rollout}/promote", api.Releaser, (*Leader).promoteRollout, "Skip a rollout's remaining steps and waves"),
@@ -41,6 +42,7 @@ func leaderRoutes() []route[*Leader] {
 		get("/services", api.Reader, (*Leader).listServices, "List the services"),
 		get("/service", api.Reader, (*Leader).getService, "Read the service that a switch with this parameter would mean"),
 
+		get("/services/{name}/details", api.Reader, (*Leader).getServiceDetails, "Read a service's routes and policies"),
 		get("/services/{name}/endpoints", api.Reader, (*Leader).listEndpoints, "List a service's instances"),
 		get("/instances/{address}", api.Reader, (*Leader).awaitInstance, "Wait until every proxy uses an address, or none does"),
 		put("/registry/{name}/{instance}", api.Registrar, (*Leader).register, "Register an instance, or send its heartbeat"),

@@ -57,6 +57,14 @@ type AwaitInstance struct {
 	Timeout *spec.Duration `json:"timeout,omitempty" doc:"How long to wait. Default: 30s."`
 }
 
+// ListEndpoints is the parameters of GET /services/{name}/endpoints.
+type ListEndpoints struct {
+	Backend   string `json:"backend,omitempty" doc:"Only the instances of this backend."`
+	NotReady  bool   `json:"not_ready,omitempty" doc:"Only the instances that are not ready."`
+	SkipCheck bool   `json:"skip_check,omitempty" doc:"Ask neither the instances nor the proxies, and leave answering null."`
+	Page
+}
+
 // Endpoints is a page of a service's instances.
 type Endpoints struct {
 	Endpoints []Endpoint         `json:"endpoints"`

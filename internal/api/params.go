@@ -101,12 +101,6 @@ type ListReleases struct {
 	Page
 }
 
-// ListRollouts is the parameters of GET /rollouts.
-type ListRollouts struct {
-	Service string `json:"service,omitempty"`
-	Page
-}
-
 // GetRelease is the parameters of GET /releases/{release}.
 type GetRelease struct {
 	Service string `json:"service,omitempty" doc:"Makes latest mean this service's latest."`

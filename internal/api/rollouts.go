@@ -51,10 +51,18 @@ type SteerRollout struct {
 	Force   bool   `json:"force,omitempty" doc:"Overrides readiness and capacity, and is recorded."`
 }
 
+// ListRollouts is the parameters of GET /rollouts.
+type ListRollouts struct {
+	Service  string `json:"service,omitempty"`
+	Previous string `json:"previous,omitempty" doc:"The previous of a later page, to page towards the newest. It cannot go with next."`
+	Page
+}
+
 // Rollouts is a page of the rollouts, newest first.
 type Rollouts struct {
 	Rollouts []rollout.Rollout `json:"rollouts"`
 	Next     string            `json:"next,omitempty"`
+	Previous string            `json:"previous,omitempty" doc:"Absent on the first page."`
 }
 
 // AwaitDrain is the parameters of GET /services/{name}/drain.
@@ -97,6 +105,8 @@ type Holder struct {
 // MeasureTraffic is the parameters of GET /services/{name}/traffic.
 type MeasureTraffic struct {
 	Over spec.Duration `json:"over,omitempty" doc:"How long to measure; at most 30s. Default: 2s."`
+	// Recent is for a caller who polls.
+	Recent bool `json:"recent,omitempty" doc:"Answer at once, with what was served since an earlier such call, at most 25s ago. The first call only starts the measuring."`
 	Page
 }
 
@@ -106,6 +116,7 @@ type Traffic struct {
 	Backends map[string]*Figures `json:"backends" doc:"Over the proxies that have reported; null if none has."`
 	Shadow   string              `json:"shadow,omitempty" doc:"The backend whose figures include copies of requests."`
 	Unknown  int                 `json:"unknown" doc:"How many have not."`
+	Warming  bool                `json:"warming,omitempty" doc:"With recent: the measuring began less than 5s ago, so figures may still come."`
 	Nodes    []NodeTraffic       `json:"nodes"`
 	Next     string              `json:"next,omitempty"`
 }

@@ -210,7 +210,10 @@ func (s session) followRollout(first func() (rollout.Rollout, error), timeout ti
 	}
 
 	if reached(r) {
-		return s.show(r, func() { s.rollout(r) })
+		return s.show(r, func() {
+			s.rollout(r)
+			s.steering(r)
+		})
 	}
 	if !s.asJSON {
 		unexplained := r // The error gives the reason, and says where the traffic is.
@@ -222,7 +225,7 @@ func (s session) followRollout(first func() (rollout.Rollout, error), timeout ti
 }
 
 func listRolloutsCommand() *cobra.Command {
-	var p api.ListReleases
+	var p api.ListRollouts
 	cmd := &cobra.Command{
 		Use:     "list [SERVICE]",
 		Short:   "List the rollouts, newest first",
@@ -230,6 +233,7 @@ func listRolloutsCommand() *cobra.Command {
 		Example: "  controlplane rollout list shop",
 	}
 	cmd.Flags().IntVar(&p.Limit, "limit", 20, "the most rollouts to list")
+	cmd.Flags().StringVar(&p.Next, "before", "", "list those older than the rollout with this `ID`")
 
 	return remote(cmd, func(s session) error {
 		p.Service = s.arg()
@@ -242,6 +246,9 @@ func listRolloutsCommand() *cobra.Command {
 			table(s.output, "ID KIND SERVICE BACKEND PHASE ACTOR CREATED", page.Rollouts, func(r rollout.Rollout) []string {
 				return []string{r.ID, string(r.Kind), r.Service, r.Backend, string(r.Phase), r.Actor, formatTime(r.CreatedAt)}
 			})
+			if page.Next != "" {
+				s.linef("There are older ones: add --before %s.", page.Next)
+			}
 		})
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/controlplane/internal/rollout"
+	"example.com/controlplane/internal/spec"
 )
 
 func (p *progress) rollout(r rollout.Rollout) {
@@ -44,6 +45,11 @@ func (o *output) rollout(r rollout.Rollout) {
 	if len(r.Waves) > 0 {
 		o.linef("  waves: %s", strings.Join(r.Waves, ", "))
 	}
+	if len(r.Waves) > 0 && r.Shares != nil {
+		for _, share := range r.Shares.Waves {
+			o.linef("    in %s: %s", rollout.WaveName(share.Wave), share)
+		}
+	}
 	if r.Phase.Underway() && r.StepBake() > 0 {
 		const width = 20
 		filled := int(width * r.Baked / r.StepBake())
@@ -77,6 +83,32 @@ func (o *output) rollout(r rollout.Rollout) {
 		}
 		return []string{backend, fmt.Sprint(side.Requests), fmt.Sprint(side.Errors), fmt.Sprint(side.ClientErrors), fmt.Sprint(side.Cut), slow}
 	})
+}
+
+// steering says who may approve a rollout that is under way, and what the caller can do with it.
+func (s session) steering(r rollout.Rollout) {
+	if !r.Phase.Underway() {
+		return
+	}
+	progress, err := s.client.RolloutProgress(s.ctx, r.ID)
+	if err != nil {
+		return // An older server lacks the route, and the rollout itself has been shown.
+	}
+
+	for _, service := range spec.Names(progress.Approvers) {
+		s.linef("  approvers of %s: %s", service, strings.Join(progress.Approvers[service], ", "))
+	}
+	var verbs []string
+	for _, action := range progress.Actions {
+		if action.Refusal == "" {
+			verbs = append(verbs, action.Verb)
+		} else if action.Forceable {
+			verbs = append(verbs, action.Verb+" --force")
+		}
+	}
+	if len(verbs) > 0 {
+		s.linef("  you may: %s", strings.Join(verbs, ", "))
+	}
 }
 
 // formatSteps lists the steps, with the current step in brackets.

@@ -95,7 +95,7 @@ func (c *Client) SteerRollout(ctx context.Context, id string, verb Verb, p api.S
 }
 
 // Rollouts returns a page of the rollouts, newest first.
-func (c *Client) Rollouts(ctx context.Context, p api.ListReleases) (api.Rollouts, error) {
+func (c *Client) Rollouts(ctx context.Context, p api.ListRollouts) (api.Rollouts, error) {
 	return call[api.Rollouts](ctx, c, get("/rollouts", p))
 }
 

@@ -159,6 +159,7 @@ func (dr *rolloutDriver) decide(observed *head.Head, set []*rollout.Rollout) set
 			d.after = d.after.Locate(observed.Traffic[d.before.Service], d.observation.Proof, d.observation.Gap)
 		} else {
 			d.after.Traffic = "" // An apply has removed the service.
+			d.after.Shares = nil
 		}
 	}
 	return decision

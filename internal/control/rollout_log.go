@@ -1,10 +1,13 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/head"
@@ -20,19 +23,55 @@ type RolloutLog struct {
 }
 
 // List returns a page of the rollouts, newest first.
-func (l *RolloutLog) List(p api.ListReleases) (api.Rollouts, error) {
+func (l *RolloutLog) List(p api.ListRollouts) (api.Rollouts, error) {
+	cursor, err := cursorOf(p)
+	if err != nil {
+		return api.Rollouts{}, err
+	}
 	service, unknownService := resolveFilter(l.head(), p.Service)
-	found, more, err := l.history.Rollouts(service, p.Next, p.Size())
-	page := api.Rollouts{Rollouts: found}
+
+	// The page that gave the cursor lies in the other direction.
+	var page api.Rollouts
+	hasOlder := p.Previous != ""
+	hasNewer := p.Next != ""
+	if p.Previous != "" {
+		page.Rollouts, hasNewer, err = l.history.RolloutsAfter(service, cursor, p.Size())
+	} else {
+		page.Rollouts, hasOlder, err = l.history.Rollouts(service, cursor, p.Size())
+	}
 	switch {
 	case err != nil:
 		return api.Rollouts{}, err
-	case more:
-		page.Next = found[len(found)-1].ID
-	case len(found) == 0 && p.Next == "":
+	case len(page.Rollouts) == 0 && cursor == "":
 		return page, unknownService
+	case len(page.Rollouts) == 0:
+		return page, nil
+	}
+
+	if hasOlder {
+		page.Next = page.Rollouts[len(page.Rollouts)-1].ID
+	}
+	if hasNewer {
+		page.Previous = page.Rollouts[0].ID
 	}
 	return page, nil
+}
+
+// cursorOf returns the id that a page starts from, or "" for the first page.
+func cursorOf(p api.ListRollouts) (string, error) {
+	cursor := cmp.Or(p.Next, p.Previous)
+	if cursor == "" {
+		return "", nil
+	}
+	if p.Next != "" && p.Previous != "" {
+		return "", api.BadRequest.Errorf("next cannot go with previous")
+	}
+
+	id, err := uuid.Parse(cursor)
+	if err != nil {
+		return "", api.BadRequest.Errorf("a page cannot start from %.100q, which is not the id of a rollout", cursor)
+	}
+	return id.String(), nil
 }
 
 // Get returns one rollout, once it is in the phase that p waits for, if any.
@@ -84,7 +123,7 @@ func (l *RolloutLog) latest(list string) (rollout.Rollout, error) {
 	if err != nil {
 		return rollout.Rollout{}, err
 	}
-	page, err := l.List(api.ListReleases{Service: services[0], Page: api.Page{Limit: 1}})
+	page, err := l.List(api.ListRollouts{Service: services[0], Page: api.Page{Limit: 1}})
 	if err != nil {
 		return rollout.Rollout{}, err
 	}

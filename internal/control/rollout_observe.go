@@ -82,11 +82,7 @@ func (dr *rolloutDriver) extendSeries(d *rolloutDecision) error {
 		dr.memory[id] = memory // If the decision is dropped, its observation must not be read back from the store.
 	}
 
-	weight := d.before.Weight
-	if d.before.Phase == rollout.RollingBack {
-		weight = 0
-	}
-	series, beganPoint := memory.series.Add(d.at, weight, d.observation)
+	series, beganPoint := memory.series.Add(d.at, *d.before, d.observation)
 	d.series = series
 
 	switch {

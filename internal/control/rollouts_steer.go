@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"example.com/controlplane/internal/api"
@@ -30,13 +31,7 @@ func (ro *Rollouts) Steer(ctx context.Context, caller api.Grant, reference strin
 		return found, err
 	}
 
-	req := request{Options: stepOptions(found), caller: caller}
-	req.Reason = cmp.Or(p.Reason, found.Note)
-	req.Force = p.Force || found.Force
-	if verb == Abort { // An abort inherits neither from the rollout's start.
-		req.Reason = p.Reason
-		req.Force = p.Force
-	}
+	req := steerRequest(found, caller, verb, p)
 	if err := req.validate(); err != nil {
 		return found, err
 	}
@@ -56,6 +51,17 @@ func (ro *Rollouts) Steer(ctx context.Context, caller api.Grant, reference strin
 	return ro.rolloutLog.find(found.ID, "")
 }
 
+func steerRequest(r rollout.Rollout, caller api.Grant, verb Verb, p api.SteerRollout) request {
+	req := request{Options: stepOptions(r), caller: caller}
+	req.Reason = cmp.Or(p.Reason, r.Note)
+	req.Force = p.Force || r.Force
+	if verb == Abort { // An abort inherits neither from the rollout's start.
+		req.Reason = p.Reason
+		req.Force = p.Force
+	}
+	return req
+}
+
 func (ro *Rollouts) findToSteer(caller api.Grant, reference, service string) (found rollout.Rollout, err error) {
 	current := ro.releaser.writer.Head()
 	if isLatest(reference) && service == "" {
@@ -66,44 +72,82 @@ func (ro *Rollouts) findToSteer(caller api.Grant, reference, service string) (fo
 	if found, err = ro.rolloutLog.find(reference, service); err != nil {
 		return found, err
 	}
+	return found, checkMayMoveAll(current, caller, found)
+}
 
-	for _, moved := range found.Services() {
-		if err := checkMayMove(current, caller, moved, ""); err != nil {
-			return found, err
+func checkMayMoveAll(current *head.Head, caller api.Grant, r rollout.Rollout) error {
+	for _, service := range r.Services() {
+		if err := checkMayMove(current, caller, service, ""); err != nil {
+			return err
 		}
 	}
-	return found, nil
+	return nil
+}
+
+// steering is what a verb would do to a set of rollouts. It has progress, or a draft, or neither if that has been done already.
+type steering struct {
+	approves []rollout.Rollout                // The caller must be an approver of these.
+	progress []rollout.Rollout                // The rollouts to store, with no release.
+	draft    func(*head.Head) (*draft, error) // The release to make.
+}
+
+func (s steering) changesNothing() bool { return s.progress == nil && s.draft == nil }
+
+func (s steering) checkApproval(current *head.Head, caller api.Grant) error {
+	for _, r := range s.approves {
+		if err := checkMayApprove(current, caller, r); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // steer returns the change that carries out a verb, or nil if that has been done already. It is part of an [edit].
 func (ro *Rollouts) steer(current *head.Head, found rollout.Rollout, intervention rollout.Intervention, req request) (*change, error) {
-	set, err := ro.setIn(current, found)
+	planned, err := ro.planSteering(current, found, intervention)
 	if err != nil {
 		return nil, err
+	}
+	if err := planned.checkApproval(current, req.caller); err != nil || planned.changesNothing() {
+		return nil, err
+	}
+	if planned.draft == nil {
+		return rolloutProgress(current, planned.progress...), nil
+	}
+
+	req.draft = planned.draft
+	decided, err := ro.releaser.decide(current, req)
+	return decided.change, err
+}
+
+// planSteering works out what a verb would do, whoever asks for it.
+func (ro *Rollouts) planSteering(current *head.Head, found rollout.Rollout, intervention rollout.Intervention) (steering, error) {
+	set, err := ro.setIn(current, found)
+	if err != nil {
+		return steering{}, err
 	}
 
 	r, verb := set[0], Verb(intervention.Verb)
 	aborted := r.Phase == rollout.RollingBack || r.Phase == rollout.RolledBack
 	switch {
 	case verb == Abort && aborted, verb == Promote && r.Phase == rollout.Done, verb == Pause && r.Paused:
-		return nil, nil
+		return steering{}, nil
 	case !r.Phase.Underway():
-		return nil, api.RolloutOver.Errorf("the %s of %s in %s is %s, so nothing changed (%s)", r.Kind, r.Backend, r.Subject(), r.Phase, r.Reason)
+		return steering{}, api.RolloutOver.Errorf("the %s of %s in %s is %s, so nothing changed (%s)", r.Kind, r.Backend, r.Subject(), r.Phase, r.Reason)
 	case r.Kind == rollout.Watch && (verb == Pause || verb == Resume):
-		return nil, api.Conflict.Errorf("this is a guard's watch on a switch, which has no steps; promote ends it, and abort rolls the switch back")
+		return steering{}, api.Conflict.Errorf("this is a guard's watch on a switch, which has no steps; promote ends it, and abort rolls the switch back")
 	}
 
 	switch verb {
 	case Pause:
-		return pause(current, set, intervention), nil
+		return pause(set, intervention), nil
 	case Abort:
-		req.draft = func(current *head.Head) (*draft, error) {
+		undo := func(current *head.Head) (*draft, error) {
 			return undoTraffic(current, current.State(), servicesOf(set)...)
 		}
-		decided, err := ro.releaser.decide(current, req)
-		return decided.change, err
+		return steering{draft: undo}, nil
 	}
-	return ro.resumeOrPromote(current, set, intervention, req)
+	return ro.resumeOrPromote(set, intervention)
 }
 
 // setIn returns a rollout and those that move with it, as they stand under the writer's lock. They may have moved on since it was found.
@@ -120,33 +164,29 @@ func (ro *Rollouts) setIn(current *head.Head, found rollout.Rollout) ([]rollout.
 	return set, nil
 }
 
-func pause(current *head.Head, set []rollout.Rollout, intervention rollout.Intervention) *change {
+func pause(set []rollout.Rollout, intervention rollout.Intervention) steering {
 	for i, r := range set {
 		r.Paused = true
 		set[i] = r.Record(intervention).Enter(rollout.Paused, "%s paused it", intervention.Actor)
 	}
-	return rolloutProgress(current, set...)
+	return steering{progress: set}
 }
 
-func (ro *Rollouts) resumeOrPromote(current *head.Head, set []rollout.Rollout, intervention rollout.Intervention, req request) (*change, error) {
-	for _, r := range set {
-		if err := checkMayApprove(current, req.caller, r); err != nil {
-			return nil, err
-		}
-	}
+func (ro *Rollouts) resumeOrPromote(set []rollout.Rollout, intervention rollout.Intervention) (steering, error) {
+	planned := steering{approves: slices.Clone(set)}
 
 	// A step whose release has passed its deadline is published again.
 	first := set[0]
 	last, err := lastRelease(first, ro.releaser.history)
 	if err != nil {
-		return nil, err
+		return steering{}, err
 	}
 	timedOut := first.Kind == rollout.Gradual && last.Status == release.TimedOut
 
 	promotes := Verb(intervention.Verb) == Promote
 	isRepeat := !first.Paused && (first.Promoted || !promotes)
 	if isRepeat && !timedOut {
-		return nil, nil
+		return planned, nil
 	}
 
 	step := first.Step
@@ -166,11 +206,11 @@ func (ro *Rollouts) resumeOrPromote(current *head.Head, set []rollout.Rollout, i
 		}
 		set[i] = r
 	}
-	if !needsRelease {
-		return rolloutProgress(current, set...), nil
-	}
 
-	req.draft = func(current *head.Head) (*draft, error) { return stepDraft(current, set), nil }
-	decided, err := ro.releaser.decide(current, req)
-	return decided.change, err
+	if needsRelease {
+		planned.draft = func(current *head.Head) (*draft, error) { return stepDraft(current, set), nil }
+	} else {
+		planned.progress = set
+	}
+	return planned, nil
 }

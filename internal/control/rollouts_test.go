@@ -114,7 +114,7 @@ func TestAnOperatorSteersARollout(t *testing.T) {
 		_, err = steer(s, control.Promote)
 		require.NoError(t, err)
 		assert.Contains(t, awaitPhase(s, rollout.Done, 0).Reason, "promoted")
-		page, err := s.RolloutLog.List(api.ListReleases{Page: api.Page{Limit: 1}})
+		page, err := s.RolloutLog.List(api.ListRollouts{Page: api.Page{Limit: 1}})
 		require.NoError(t, err)
 		assert.NotEmpty(t, page.Next)
 	})

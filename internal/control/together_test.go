@@ -96,7 +96,7 @@ func TestOneServicesGuardTakesAllBack_AndHoldsTheirDrains(t *testing.T) {
 				})
 				assert.Equal(t, "v3", s.Head().Version(), "in one release")
 				s.Eventually("the watches have ended", func() bool { return len(s.Head().Rollouts) == 0 })
-				watches, err := s.RolloutLog.List(api.ListReleases{})
+				watches, err := s.RolloutLog.List(api.ListRollouts{})
 				require.NoError(t, err)
 				require.Len(t, watches.Rollouts, strings.Count(config, "guard"))
 				for _, watch := range watches.Rollouts {

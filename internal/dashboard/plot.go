@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"example.com/controlplane/internal/release"
-	"example.com/controlplane/internal/rollout"
 )
 
 // The styles of lines, which are classes in style.css. Each has its own dashes as well as its own colour.
@@ -51,6 +50,39 @@ func (c *curve) add(until time.Duration, value float64) {
 	c.steps = append(c.steps, step{until: max(0, until), value: value})
 }
 
+// band shades the times for which a plot's curves cannot be taken at face value.
+type band struct {
+	name  string
+	style string
+	spans []span
+}
+
+type span struct{ from, until time.Duration }
+
+func (b *band) add(from, until time.Duration) {
+	last := len(b.spans) - 1
+	switch {
+	case until <= from:
+	case last >= 0 && b.spans[last].until == from:
+		b.spans[last].until = until
+	default:
+		b.spans = append(b.spans, span{from: from, until: until})
+	}
+}
+
+func (b *band) draw(end time.Duration) line {
+	var path strings.Builder
+	var total time.Duration
+	for _, s := range b.spans {
+		left := xOf(s.from, end)
+		fmt.Fprintf(&path, "M%.2f 0H%.2fV100H%.2fZ", left, xOf(s.until, end), left)
+		total += s.until - s.from
+	}
+	return line{Name: b.name, Style: "band " + b.style, Path: path.String(), Last: brief(total)}
+}
+
+func xOf(at, end time.Duration) float64 { return 100 * float64(at) / float64(end) }
+
 // axis is the vertical axis of a plot.
 type axis struct {
 	title  string
@@ -59,7 +91,7 @@ type axis struct {
 }
 
 // newPlot returns nil if no curve has a value. A limit alone does not count.
-func newPlot(y axis, curves []curve) *plot {
+func newPlot(y axis, curves []curve, bands ...band) *plot {
 	top := y.minTop
 	end := time.Millisecond
 	hasData := false
@@ -75,10 +107,18 @@ func newPlot(y axis, curves []curve) *plot {
 	if !hasData {
 		return nil
 	}
+	if top == 0 {
+		top = 1
+	}
 
 	p := &plot{Title: y.title, Top: y.format(top), End: brief(end)}
 	for _, c := range curves {
 		p.Lines = append(p.Lines, c.draw(end, top, y.format))
+	}
+	for _, b := range bands {
+		if len(b.spans) > 0 {
+			p.Lines = append(p.Lines, b.draw(end))
+		}
 	}
 	return p
 }
@@ -89,7 +129,7 @@ func (c *curve) draw(end time.Duration, top float64, format func(float64) string
 	x := 0.0
 	penDown := false
 	for _, s := range c.steps {
-		nextX := 100 * float64(s.until) / float64(end)
+		nextX := xOf(s.until, end)
 		isGap := math.IsNaN(s.value)
 		if !isGap {
 			command := "M"
@@ -139,74 +179,7 @@ func convergencePlot(r release.Release, progress release.Progress) *plot {
 	return newPlot(axis{title: "Proxies converged", minTop: float64(max(1, r.Counts.Targets)), format: formatCount}, curves)
 }
 
-// metric is one thing that is plotted for both sides of a rollout.
-type metric struct {
-	axis
-	limit float64 // The guard's limit, or 0 for none.
-	value func(weight float64, side rollout.Sample) float64
-}
-
-func rolloutPlots(r rollout.Rollout, series rollout.Series) []*plot {
-	if len(series.Points) == 0 {
-		return nil
-	}
-
-	weight := metric{axis: axis{title: "Weight", minTop: 100, format: formatPercent}, value: weightOf}
-	errorRate := metric{axis: axis{title: "Error rate", minTop: 1, format: formatPercent}, value: errorRateOf}
-	latency := metric{axis: axis{title: "Latency, p99", minTop: float64(10 * time.Millisecond), format: formatLatency}, value: latencyOf}
-	if len(r.Waves) > 0 {
-		weight.title += ", in each wave in turn"
-	}
-	if r.Guard != nil {
-		errorRate.limit = 100 * r.Guard.MaxErrorRate
-		latency.limit = float64(r.Guard.MaxP99)
-	}
-
-	var plots []*plot
-	for _, m := range []metric{weight, errorRate, latency} {
-		if p := m.plot(r, series); p != nil {
-			plots = append(plots, p)
-		}
-	}
-	return plots
-}
-
-func (m metric) plot(r rollout.Rollout, series rollout.Series) *plot {
-	canary := curve{name: r.Backend, style: styleFirst}
-	live := curve{name: r.From, style: styleSecond}
-	var elapsed time.Duration
-	for _, point := range series.Points {
-		elapsed = point.At.Sub(r.CreatedAt)
-		canary.add(elapsed, m.value(float64(point.Weight), point.Canary))
-		live.add(elapsed, m.value(float64(100-point.Weight), point.Live))
-	}
-
-	curves := []curve{canary, live}
-	if m.limit > 0 {
-		guard := curve{name: "guard", style: styleLimit}
-		guard.add(elapsed, m.limit)
-		curves = append(curves, guard)
-		m.minTop = max(m.minTop, 2*m.limit)
-	}
-	return newPlot(m.axis, curves)
-}
-
-func weightOf(weight float64, _ rollout.Sample) float64 {
-	return weight
-}
-
-// errorRateOf is NaN for a sample with no requests.
-func errorRateOf(_ float64, side rollout.Sample) float64 {
-	return 100 * float64(side.Errors) / float64(side.Requests)
-}
-
-func latencyOf(_ float64, side rollout.Sample) float64 {
-	if side.P99 == 0 {
-		return math.NaN()
-	}
-	return float64(side.P99)
-}
-
 func formatCount(value float64) string   { return fmt.Sprint(value) }
 func formatPercent(value float64) string { return fmt.Sprintf("%.3g%%", value) }
 func formatLatency(value float64) string { return brief(time.Duration(value)) }
+func formatValue(value float64) string   { return fmt.Sprintf("%.4g", value) }

@@ -31,7 +31,7 @@ type Instances struct {
 }
 
 // List returns a page of a service's instances, and asks each whether it answers.
-func (in *Instances) List(ctx context.Context, name string, p api.Page) (api.Endpoints, error) {
+func (in *Instances) List(ctx context.Context, name string, p api.ListEndpoints) (api.Endpoints, error) {
 	h := in.head()
 	name, err := h.ResolveService(name)
 	if err != nil {
@@ -39,13 +39,27 @@ func (in *Instances) List(ctx context.Context, name string, p api.Page) (api.End
 	}
 	service := h.Config.Services[name]
 
+	backends := spec.Names(service.Backends)
+	if p.Backend != "" {
+		backend, err := h.ResolveBackend(name, "backend", p.Backend)
+		if err != nil {
+			return api.Endpoints{}, err
+		}
+		backends = []string{backend}
+	}
+
 	page := api.Endpoints{Backends: in.gate.Backends(h, name)}
-	for _, backend := range spec.Names(service.Backends) {
+	for _, backend := range backends {
 		for _, member := range in.catalog.Members(h.Cluster(name, backend)) {
-			page.Endpoints = append(page.Endpoints, endpointOf(backend, member, page.Backends[backend].Stale != ""))
+			if !p.NotReady || !member.IsReady {
+				page.Endpoints = append(page.Endpoints, endpointOf(backend, member, page.Backends[backend].Stale != ""))
+			}
 		}
 	}
-	page.Endpoints, page.Next = api.Cut(page.Endpoints, p, func(e api.Endpoint) string { return e.Backend + " " + e.Address })
+	page.Endpoints, page.Next = api.Cut(page.Endpoints, p.Page, func(e api.Endpoint) string { return e.Backend + " " + e.Address })
+	if p.SkipCheck {
+		return page, nil
+	}
 
 	hosts := in.readHosts(ctx, h)
 	ctx, cancel := context.WithTimeout(ctx, directTimeout)

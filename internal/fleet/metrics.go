@@ -28,6 +28,7 @@ type Metrics struct {
 	roster *Roster
 	client *client
 	meters *verify.Meters
+	recent recentReadings
 }
 
 // Wanted reports whether anyone has a use for the proxies' metrics now.

@@ -57,7 +57,7 @@ func TestTheProxiesHealthChecksDecideTheGate(t *testing.T) {
 		_, err := s.Switch("book", "green", sim.Wait)
 		assert.Contains(t, s.Problem(api.NotReady, err).Detail, "fails the health check of the proxy")
 
-		list, err := s.Fleet.Instances.List(t.Context(), "book", api.Page{})
+		list, err := s.Fleet.Instances.List(t.Context(), "book", api.ListEndpoints{})
 		require.NoError(t, err)
 		assert.Equal(t, []bool{true, false}, []bool{list.Endpoints[0].Ready, list.Endpoints[1].Ready})
 

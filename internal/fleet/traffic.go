@@ -18,7 +18,7 @@ const (
 	maxMeasuringTime     = 30 * time.Second
 )
 
-// Traffic measures what each proxy sends to each backend of a service, from now on.
+// Traffic measures what each proxy sends to each backend of a service: from now on, or with p.Recent until now.
 func (m *Metrics) Traffic(ctx context.Context, service string, p api.MeasureTraffic) (api.Traffic, error) {
 	h := m.head()
 	service, err := h.ResolveService(service)
@@ -26,6 +26,9 @@ func (m *Metrics) Traffic(ctx context.Context, service string, p api.MeasureTraf
 		return api.Traffic{}, err
 	}
 	over := cmp.Or(time.Duration(p.Over), defaultMeasuringTime)
+	if p.Recent && p.Over != 0 {
+		return api.Traffic{}, api.BadRequest.Errorf("over cannot go with recent, which does not wait")
+	}
 	if over > maxMeasuringTime {
 		return api.Traffic{}, api.BadRequest.Errorf("over: the limit is %s", maxMeasuringTime)
 	}
@@ -35,12 +38,25 @@ func (m *Metrics) Traffic(ctx context.Context, service string, p api.MeasureTraf
 		return api.Traffic{}, api.Conflict.Errorf("%s has no backend, so there is nothing to measure", service)
 	}
 	members := m.roster.Serving(h, service)
-	first, last := m.measure(ctx, members, h.Clusters(service, backends...), over)
+	clusters := h.Clusters(service, backends...)
 
 	reply := api.Traffic{Service: service, Shadow: h.Traffic[service].Shadow(), Backends: map[string]*api.Figures{}}
+	var first, last []verify.Readings
+	if p.Recent {
+		last = m.read(clusters...)
+		earlier := m.recent.exchange(clusters, last)
+		first = earlier.readings
+		reply.Warming = time.Since(earlier.at) < warmUp
+	} else {
+		first, last = m.measure(ctx, members, clusters, over)
+	}
+
 	totals := make([]trafficSum, len(backends))
 	for _, member := range members {
 		node := api.NodeTraffic{ID: member.ID, Backends: map[string]api.Figures{}, Problem: whyUnmeasured(member, last[0])}
+		if _, covered := last[0].Since(first[0], nodeOf(member)); p.Recent && node.Problem == "" && covered == 0 {
+			node.Problem = "has sent no figures since the measuring began"
+		}
 		reply.Nodes = append(reply.Nodes, node)
 		if node.Problem != "" {
 			reply.Unknown++

@@ -54,8 +54,43 @@ func (h *History) Rollouts(service, before string, limit int) (page []rollout.Ro
 	if before != "" {
 		ids = slices.DeleteFunc(ids, func(id string) bool { return id >= before })
 	}
-	wanted := func(r rollout.Rollout) bool { return service == "" || r.Service == service }
-	return newestFirst(ids, limit, h.Rollout, wanted)
+	return newestFirst(ids, limit, h.Rollout, ofService(service))
+}
+
+// RolloutsAfter returns the limit rollouts that follow an id, newest first, and whether there are newer ones. The service may be "".
+func (h *History) RolloutsAfter(service, after string, limit int) (page []rollout.Rollout, more bool, err error) {
+	ids, err := h.rolloutIDs()
+	if err != nil {
+		return nil, false, err
+	}
+	ids = slices.DeleteFunc(ids, func(id string) bool { return id <= after })
+
+	slices.Reverse(ids) // So the search starts at the oldest.
+	page, more, err = newestFirst(ids, limit, h.Rollout, ofService(service))
+	slices.Reverse(page)
+	return page, more, err
+}
+
+func ofService(service string) func(rollout.Rollout) bool {
+	return func(r rollout.Rollout) bool { return service == "" || r.Service == service }
+}
+
+// RolloutSet returns the rollouts that move together with one, itself included, in order of service. For a lone rollout it returns nil.
+func (h *History) RolloutSet(r rollout.Rollout) ([]rollout.Rollout, error) {
+	if r.Set == "" {
+		return nil, nil
+	}
+	ids, err := h.rolloutIDs()
+	if err != nil {
+		return nil, err
+	}
+
+	// The ids of a set are made one after the other, under the writer's lock.
+	first, _ := slices.BinarySearch(ids, r.Set)
+	ids = ids[first:min(len(ids), first+len(r.Together))]
+	set, _, err := newestFirst(ids, len(ids), h.Rollout, func(other rollout.Rollout) bool { return other.Set == r.Set })
+	slices.Reverse(set)
+	return set, err
 }
 
 // rolloutIDs returns the oldest first, since a UUIDv7 starts with its time.

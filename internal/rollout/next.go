@@ -169,7 +169,7 @@ func (r Rollout) watch(o Observation, v verdict, now time.Time) Rollout {
 	case r.Promoted:
 		return r.Enter(Done, "the watch was ended early; %s", v.summary)
 	case isOver && v.passed:
-		return r.Enter(Done, "the watch is over; %s", v.summary)
+		return r.Enter(Done, "%s%s", watchPassed, v.summary)
 	case isOver:
 		return r.Enter(Done, "the watch is over, and was inconclusive: %s", v.whyNotPassed)
 	case isOverdue && r.Baked >= r.Bake && v.awaitsCheck != "":

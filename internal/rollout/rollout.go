@@ -27,6 +27,7 @@ type Rollout struct {
 	Step      int                 `json:"step" doc:"Counted from 1, over all waves."`
 	Weight    uint32              `json:"weight" doc:"The backend's published share in the current wave, in percent."`
 	Traffic   string              `json:"traffic,omitempty" doc:"Where the service's traffic is, in words; once the rollout has ended, where it was then."`
+	Shares    *Shares             `json:"shares,omitempty" doc:"The same as traffic, in figures."`
 	Wave      string              `json:"wave,omitempty"`
 	Releases  []string            `json:"releases" doc:"Those that it has made, oldest first."`
 	Baked     spec.Duration       `json:"baked" doc:"How much of this step's bake time has been observed."`

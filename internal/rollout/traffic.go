@@ -10,6 +10,7 @@ import (
 // Locate returns the rollout with its account of where the traffic is.
 // It takes the traffic that the rollout's newest release has published, and how that release stands.
 func (r Rollout) Locate(traffic spec.Traffic, proof Proof, gap string) Rollout {
+	r.Shares = &Shares{Release: r.Release(), Proven: proof == Proven, Waves: r.waveShares(traffic)}
 	if proof == Proven {
 		r.Traffic = DescribeTraffic(traffic)
 		return r
@@ -40,6 +41,7 @@ func (r Rollout) Overtaken(version string, traffic spec.Traffic) Rollout {
 	if r.Phase != RolledBack {
 		r.Weight = traffic.In(r.Wave)[r.Backend]
 	}
+	r.Shares = &Shares{Release: version, Overtaken: true, Waves: r.waveShares(traffic)}
 
 	backend, share, rest := sharesOf(traffic)
 	r.Traffic = fmt.Sprintf("%s then gave %s %s%s; that release says whether the proxies followed", version, backend, share, rest)

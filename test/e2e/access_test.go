@@ -29,6 +29,7 @@ func TestEachRouteAdmitsOnlyItsRoles(t *testing.T) {
 		"GET /services/{name}/endpoints": read, "GET /instances/{address}": read,
 		"GET /releases/{release}/actions": read,
 		"GET /caller":                     read, "GET /checkup": read, "GET /nodes/{id}": read, "GET /releases/{release}/progress": read, "GET /rollouts/{rollout}/series": read,
+		"GET /rollouts/{rollout}/progress": read, "GET /services/{name}/details": read,
 		"PUT /registry/{name}/{instance}": register, "DELETE /registry/{name}/{instance}": register,
 		"GET /rollouts": read, "GET /rollouts/{rollout}": read, "GET /services/{name}/drain": read, "GET /services/{name}/traffic": read,
 		"POST /maintenance/on": release, "POST /maintenance/off": release,

@@ -584,6 +584,13 @@ rollout/X:
   step: 1
   weight: 10
   traffic: 'v5 gives blue 10% of the traffic, and green the rest, but is not proven: some proxies may still split the traffic as before'
+  shares:
+    release: v5
+    proven: false
+    waves:
+      - weights:
+          blue: 10
+          green: 90
   releases:
     - v5
   baked: 0s
@@ -692,4 +699,5 @@ series/X:
         errors: 0
         p99: 0s
         requests: 0
+      unproven: true
       weight: 10
