@@ -170,8 +170,7 @@ func (dr *rolloutDriver) releaseDecision(d setDecision) error {
 	set := d.after()
 	var warnings []string
 	if d.action == rollout.RollBack {
-		observed := dr.releaser.writer.Head()
-		warnings = dr.releaser.lookUpWaysBack(observed.State().MovedTogether(observed.Traffic[set[0].Service].MovedIn))
+		warnings = dr.releaser.lookUpWaysBack(goingBackWith(dr.releaser.writer.Head(), set))
 	}
 
 	holds := false
@@ -196,7 +195,7 @@ func (dr *rolloutDriver) releaseDecision(d setDecision) error {
 // lostWayBack reports whether a decision is a rollback that would do harm by now.
 func (dr *rolloutDriver) lostWayBack(current *head.Head, d setDecision) bool {
 	hasNoWayBack := func(d *rolloutDecision) bool {
-		return dr.fleet.Gate.WhyNoAutomaticRollback(current, d.before.Service) != ""
+		return dr.whyNoWayBack(current, *d.before) != ""
 	}
 	return d.action == rollout.RollBack && slices.ContainsFunc(d.rollouts, hasNoWayBack)
 }
@@ -219,18 +218,7 @@ func (dr *rolloutDriver) advance(current *head.Head, set []rollout.Rollout) (*ch
 // and here users are on a backend that has failed.
 func (dr *rolloutDriver) rollBack(current *head.Head, set []rollout.Rollout, warnings []string) (*change, error) {
 	r := set[0]
-
-	// The services that were switched with this one go back with it, if they can.
-	services := servicesOf(set)
-	for _, other := range current.State().MovedTogether(current.Traffic[r.Service].MovedIn) {
-		if why := dr.fleet.Gate.WhyNoAutomaticRollback(current, other); why != "" {
-			warnings = append(warnings, other+" stays where it is: "+why)
-		} else if !slices.Contains(services, other) {
-			services = append(services, other)
-		}
-	}
-
-	d, err := retreat(current, services)
+	d, err := retreat(current, goingBackWith(current, set))
 	if err != nil {
 		return nil, err
 	}

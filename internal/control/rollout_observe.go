@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"example.com/controlplane/internal/fleet"
@@ -28,7 +29,7 @@ func (dr *rolloutDriver) observe(h *head.Head, r rollout.Rollout, now time.Time)
 		return o, sample
 	}
 
-	o.NoWayBack = dr.fleet.Gate.WhyNoAutomaticRollback(h, r.Service)
+	o.NoWayBack = dr.whyNoWayBack(h, r)
 	o.Checks = dr.checks.results(h, r, o.Proof, cmp.Or(last.CreatedAt, r.CreatedAt))
 	o.Obstacle = dr.obstacleToNextStep(h, r)
 	sample = dr.fleet.Metrics.ObserveRollout(h, r, sample, now, &o)
@@ -37,6 +38,20 @@ func (dr *rolloutDriver) observe(h *head.Head, r rollout.Rollout, now time.Time)
 		o.Warming = false
 	}
 	return o, sample
+}
+
+// whyNoWayBack says why a guard's rollback would do harm, or returns "". The services of one switch all go back, or none.
+// Those of a gradual rollout each have an observation of their own.
+func (dr *rolloutDriver) whyNoWayBack(h *head.Head, r rollout.Rollout) string {
+	if why := dr.fleet.Gate.WhyNoAutomaticRollback(h, r.Service); why != "" || r.Kind != rollout.Watch {
+		return why
+	}
+	for _, other := range goingBackWith(h, []rollout.Rollout{r}) {
+		if why := dr.fleet.Gate.WhyNoAutomaticRollback(h, other); why != "" {
+			return fmt.Sprintf("%s, and %s was switched together with %s", why, other, r.Service)
+		}
+	}
+	return ""
 }
 
 // proofOf says how a rollout's newest release stands in the store, and what it lacks.

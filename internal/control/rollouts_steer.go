@@ -86,6 +86,7 @@ func checkMayMoveAll(current *head.Head, caller api.Grant, r rollout.Rollout) er
 
 // steering is what a verb would do to a set of rollouts. It has progress, or a draft, or neither if that has been done already.
 type steering struct {
+	moves    []string                         // The caller's token must cover these. The abort of a watch can move other services than its own.
 	approves []rollout.Rollout                // The caller must be an approver of these.
 	progress []rollout.Rollout                // The rollouts to store, with no release.
 	draft    func(*head.Head) (*draft, error) // The release to make.
@@ -94,6 +95,11 @@ type steering struct {
 func (s steering) changesNothing() bool { return s.progress == nil && s.draft == nil }
 
 func (s steering) checkApproval(current *head.Head, caller api.Grant) error {
+	for _, service := range s.moves {
+		if err := checkMayMove(current, caller, service, ""); err != nil {
+			return err
+		}
+	}
 	for _, r := range s.approves {
 		if err := checkMayApprove(current, caller, r); err != nil {
 			return err
@@ -142,10 +148,9 @@ func (ro *Rollouts) planSteering(current *head.Head, found rollout.Rollout, inte
 	case Pause:
 		return pause(set, intervention), nil
 	case Abort:
-		undo := func(current *head.Head) (*draft, error) {
-			return undoTraffic(current, current.State(), servicesOf(set)...)
-		}
-		return steering{draft: undo}, nil
+		services := goingBackWith(current, set)
+		undo := func(current *head.Head) (*draft, error) { return undoTraffic(current, current.State(), services...) }
+		return steering{moves: services, draft: undo}, nil
 	}
 	return ro.resumeOrPromote(set, intervention)
 }

@@ -39,6 +39,17 @@ func servicesOf(set []rollout.Rollout) []string {
 	return services
 }
 
+// goingBackWith returns the services that the rollback of a set moves: its own, and for a watch the others that its switch moved.
+func goingBackWith(current *head.Head, set []rollout.Rollout) []string {
+	services := servicesOf(set)
+	for _, other := range current.State().MovedTogether(current.Traffic[set[0].Service].MovedIn) {
+		if !slices.Contains(services, other) {
+			services = append(services, other)
+		}
+	}
+	return services
+}
+
 // leftBehind returns the services that are being rolled out together with one of these, and are not among them.
 func leftBehind(current *head.Head, services []string) []string {
 	var others []string

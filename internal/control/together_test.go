@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/controlplane/internal/api"
+	"example.com/controlplane/internal/control"
 	sim "example.com/controlplane/internal/control/controltest"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/rollout"
@@ -105,4 +106,47 @@ func TestOneServicesGuardTakesAllBack_AndHoldsTheirDrains(t *testing.T) {
 			})
 		})
 	}
+}
+
+// builtBoth has a guard for shop, and builds for book.
+var builtBoth = builtBook + sim.Shop + "    guard: {watch: 10m}\n"
+
+func TestAGuardLeavesAllWhereTheyAreIfOneCannotGoBack(t *testing.T) {
+	withBuilds(t, builtBoth, func(t *testing.T, s *sim.Site) {
+		s.MustSwitch("book,shop", "green")
+		s.Network.Deploy(sim.Blue, "b3")
+		s.Eventually("the watch has ended", func() bool {
+			s.Proxy("a").Serve("shop_green", 100, 50)
+			time.Sleep(time.Second)
+			return len(s.Head().Rollouts) == 0
+		})
+		assert.Equal(t, "green green", lives(s))
+		assert.Contains(t, rolloutOf(s, "shop").Reason, "It was not rolled back: blue of book was redeployed")
+	})
+}
+
+func TestAbortingAWatchTakesBackAllThatItsSwitchMoved(t *testing.T) {
+	withBuilds(t, builtBoth, func(t *testing.T, s *sim.Site) {
+		s.MustSwitch("book,shop", "green")
+		abort := func(caller api.Grant) error {
+			_, err := s.Rollouts.Steer(t.Context(), caller, "latest", control.Abort, api.SteerRollout{Service: "shop"})
+			return err
+		}
+		s.Problem(api.Forbidden, abort(api.Grant{Name: "shop", Role: api.Releaser, Services: []string{"shop"}}))
+		require.NoError(t, abort(sim.Admin))
+		assert.Equal(t, "blue blue", lives(s))
+	})
+}
+
+func TestAServiceCannotRollBackIfOneThatWouldGoWithItCannot(t *testing.T) {
+	withBuilds(t, builtBoth, func(t *testing.T, s *sim.Site) {
+		_, err := startBoth(s, sim.Admin, api.StartRollout{Steps: []int{100}})
+		require.NoError(t, err)
+		s.Network.Deploy(sim.Blue, "b3")
+		time.Sleep(10 * time.Second)
+
+		assert.Contains(t, s.Service("shop").RollbackProblem, "blue of book was redeployed")
+		_, err = s.Rollback("shop", api.Options{})
+		s.Problem(api.BuildChanged, err)
+	})
 }

@@ -63,6 +63,21 @@ func (c sideCheck) counts(h *head.Head, service string) bool {
 // Status says why a service cannot be rolled back, or returns "". It does no I/O.
 // Checked is true if the answer rests on a recent check.
 func (w *WayBack) Status(h *head.Head, service string) (problem string, checked bool) {
+	problem, checked = w.ownStatus(h, service)
+	for _, r := range h.RolloutSet(service) { // A rollback takes all the services of a rollout, or none.
+		if problem != "" || r.Service == service || !r.Phase.Underway() {
+			continue
+		}
+		otherProblem, otherChecked := w.ownStatus(h, r.Service)
+		if otherProblem != "" {
+			return fmt.Sprintf("%s is in the same rollout, and cannot go back: %s", r.Service, otherProblem), otherChecked
+		}
+		checked = checked && otherChecked
+	}
+	return problem, checked
+}
+
+func (w *WayBack) ownStatus(h *head.Head, service string) (problem string, checked bool) {
 	if problem := w.gate.WhyNoRollback(h, service); problem != "" {
 		return problem, false
 	}
