@@ -1,7 +1,5 @@
 package api
 
-import "slices"
-
 // Action is a change that the caller's token, the service's approvers and the freeze allow now.
 // The call can still be refused for the state of a backend, such as a failed trial.
 type Action struct {
@@ -33,9 +31,4 @@ const (
 // Actions is what the caller may do with a release.
 type Actions struct {
 	Actions []Action `json:"actions"`
-}
-
-// Allows reports whether one of the service's actions has a verb.
-func (s Service) Allows(verb Verb) bool {
-	return slices.ContainsFunc(s.Actions, func(action Action) bool { return action.Verb == verb })
 }

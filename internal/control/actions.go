@@ -17,6 +17,7 @@ type Actions struct {
 	history  *history.History
 	releases *Releases
 	traffic  *Traffic
+	rollouts *Rollouts
 }
 
 // AddToServices sets the actions of some services, and leaves each of their troubles only an action that is among those.
@@ -137,35 +138,26 @@ func (a *Actions) rollbackAction(h *head.Head, caller api.Grant, service string)
 	return action, true
 }
 
+// steeringActions leaves out the checks of the backends, which [Rollouts.Progress] makes for one rollout.
 func (a *Actions) steeringActions(h *head.Head, caller api.Grant, r rollout.Rollout) []api.Action {
-	mayApprove := true
-	for _, member := range h.RolloutSet(r.Service) {
-		if !caller.MayMove(member.Service) {
-			return nil
-		}
-		mayApprove = mayApprove && checkMayApprove(h, caller, *member) == nil
+	if checkMayMoveAll(h, caller, r) != nil {
+		return nil
 	}
-
-	// A resume publishes a step again that has passed its deadline, and so does a promotion. A freeze refuses that.
-	last, err := lastRelease(r, a.history)
-	isGradual := r.Kind == rollout.Gradual
-	timedOut := isGradual && err == nil && last.Status == release.TimedOut
-	mayPublish := h.Freeze == nil
 
 	var actions []api.Action
-	offerIf := func(verb api.Verb, allowed bool) {
-		if allowed {
-			actions = append(actions, api.Action{Verb: verb, Service: r.Service, Rollout: r.ID})
+	for _, verb := range []Verb{Pause, Resume, Promote, Abort} {
+		planned, err := a.rollouts.planSteering(h, r, rollout.Intervention{Verb: string(verb)})
+		if err != nil || planned.changesNothing() || planned.checkApproval(h, caller) != nil {
+			continue
+		}
+
+		frozen := h.Freeze != nil
+		if verb == Abort {
+			frozen = freezesRollbacks(h)
+		}
+		if planned.draft == nil || !frozen {
+			actions = append(actions, api.Action{Verb: api.Verb(verb), Service: r.Service, Rollout: r.ID})
 		}
 	}
-	offerIf(api.VerbPause, isGradual && !r.Paused)
-	if timedOut {
-		offerIf(api.VerbResume, mayApprove && mayPublish)
-		offerIf(api.VerbPromote, mayApprove && mayPublish)
-	} else {
-		offerIf(api.VerbResume, mayApprove && r.Paused)
-		offerIf(api.VerbPromote, mayApprove && (mayPublish || r.Step == r.Last()))
-	}
-	offerIf(api.VerbAbort, !freezesRollbacks(h))
 	return actions
 }

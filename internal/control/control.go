@@ -182,7 +182,7 @@ func wire(o Options) (*Controller, error) {
 	}
 	c.Traffic = &Traffic{releaser: releaser, tracker: tracker, metrics: c.Fleet.Metrics, configs: c.Configs}
 	c.Rollouts = &Rollouts{releaser: releaser, fleet: c.Fleet, rolloutLog: c.RolloutLog, log: o.Log}
-	c.Actions = &Actions{head: w.Head, history: db, releases: c.Releases, traffic: c.Traffic}
+	c.Actions = &Actions{head: w.Head, history: db, releases: c.Releases, traffic: c.Traffic, rollouts: c.Rollouts}
 	c.Troubles = &Troubles{status: c.Status, actions: c.Actions, notifier: c.Notifier}
 	c.Freezer = &Freezer{writer: w, log: o.Log}
 	c.Adopter = &Adopter{writer: w, log: o.Log}

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"fmt"
+	"slices"
 
 	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/client"
@@ -13,11 +14,12 @@ func previewSteering(c *confirmation, v visit) error {
 	if v.FormValue("rollout") == "" {
 		return api.BadRequest.Errorf("this link names no rollout; choose the action on the rollout's page")
 	}
-	r, err := v.client.Rollout(v.Context(), v.FormValue("rollout"), api.GetRollout{})
+	progress, err := v.client.RolloutProgress(v.Context(), v.FormValue("rollout"))
 	if err != nil {
 		return err
 	}
 
+	r := progress.Rollout
 	services := spec.List(r.Services())
 	c.Button = fmt.Sprintf("%s the %s of %s", labels[c.Action], r.Kind, services)
 	c.Fields["rollout"] = r.ID
@@ -28,12 +30,14 @@ func previewSteering(c *confirmation, v visit) error {
 		return nil
 	}
 
-	service, err := v.client.Service(v.Context(), r.Service)
-	if err != nil {
-		return err
+	i := slices.IndexFunc(progress.Actions, func(action api.RolloutAction) bool { return action.Verb == string(c.Action) })
+	if i < 0 {
+		c.Refusal = fmt.Sprintf("it is %s, so there is nothing to %s", r.Phase, c.Action)
+		return nil
 	}
-	if !service.Allows(c.Action) {
-		c.Refusal = fmt.Sprintf("you cannot %s it now. It is %s; a freeze, your token or the service's approvers may also forbid it", c.Action, r.Phase)
+	c.Refusal = progress.Actions[i].Refusal
+	c.Forceable = progress.Actions[i].Forceable
+	if c.Refusal != "" && !c.Forceable {
 		return nil
 	}
 

@@ -176,7 +176,9 @@ func TestOnlyAnotherApproverIsOfferedToLetARolloutGoOn(t *testing.T) {
 		in.pauseRollout(api.Grant{Name: "lead", Role: api.Releaser}, "book")
 		for _, b := range []*tab{ci, lead} {
 			assert.Equal(t, []string{"Abort", "Start maintenance"}, b.open("/ui/").buttons())
-			assert.Empty(t, b.open("/ui/confirm/resume?rollout=latest").fields(), "there is no form")
+			refused := b.open("/ui/confirm/resume?rollout=latest")
+			assert.Contains(t, refused.text(), "approvers of book")
+			assert.Empty(t, refused.fields(), "there is no form")
 		}
 		assert.Equal(t, []string{"Resume"}, oncall.open("/ui/").attention().buttons())
 		oncall.open("/ui/").press("Resume").submit()

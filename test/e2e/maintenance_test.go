@@ -63,7 +63,7 @@ func TestMaintenanceAnswersUsersWithAPageAndLetsASideBeSwitchedBehindIt(t *testi
 		assert.Equal(t, 503, s.statusFor("10.0.0.1", "/"))
 		assert.Contains(t, s.run(0, "status"), "book is in maintenance, by anonymous")
 		assert.Contains(t, s.run(0, "doctor"), "anonymous has put book in maintenance")
-		assert.Contains(t, s.ok("GET /ui/").body, "book is in maintenance")
+		assert.Contains(t, s.ok("GET /ui/").body, "book: in maintenance")
 
 		assert.Contains(t, s.run(0, "maintenance off"), "v5 verified: maintenance off for book")
 		assert.Equal(t, "green", s.live())
