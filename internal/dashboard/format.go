@@ -28,8 +28,6 @@ var functions = template.FuncMap{
 	"now":       time.Now,
 	"revisions": release.ListRevisions,
 	"list":      func(items ...string) []string { return items },
-	"mod":       func(a, b int) int { return a % b },
-	"sub":       func(a, b int) int { return a - b },
 }
 
 // badge is a state as a word and a sign, so that its colour only repeats them.

@@ -45,9 +45,9 @@ func (in *installation) bookRollout() rollout.Rollout {
 	return r
 }
 
-func (in *installation) steerBook(caller api.Grant, verb control.Verb, reason string) {
+func (in *installation) abortBook() {
 	in.T.Helper()
-	_, err := in.Rollouts.Steer(in.T.Context(), caller, "latest", verb, api.SteerRollout{Service: "book", Reason: reason})
+	_, err := in.Rollouts.Steer(in.T.Context(), sim.Admin, "latest", control.Abort, api.SteerRollout{Service: "book"})
 	require.NoError(in.T, err)
 }
 
@@ -139,7 +139,7 @@ func TestAnUnprovenAbortDoesNotLookFinished(t *testing.T) {
 		in.rollOut(sim.Admin, hour, api.StartRollout{Steps: []int{40}})
 		in.serveBook(5)
 		in.Proxy("b").Freeze(true)
-		in.steerBook(sim.Admin, control.Abort, "")
+		in.abortBook()
 		in.serveBook(5)
 
 		page := in.tab().open(latestRollout)
@@ -318,7 +318,7 @@ func TestAShadowOfSeveralServicesIsStartedFromTheForm(t *testing.T) {
 		assert.Regexp(t, "book ?this page .* shop ", page.element("table", "together").text())
 		assert.Contains(t, b.open(newRollout).text(), "You cannot start a rollout: green is being rolled out")
 
-		in.steerBook(sim.Admin, control.Abort, "")
+		in.abortBook()
 		in.awaitRollout(rollout.RolledBack)
 		assert.Regexp(t, "book rolled back .* shop ?this page rolled back", b.open(latestRollout).element("table", "together").text())
 	})
@@ -353,7 +353,7 @@ func TestTheListOfRolloutsKeepsItsFilterFromPageToPage(t *testing.T) {
 		assert.Contains(t, b.open("/ui/rollouts").text(), "There are no rollouts yet")
 		for range 51 {
 			in.rollOut(sim.Admin, hour, api.StartRollout{Target: api.Target{Service: "book,shop"}, Force: true})
-			in.steerBook(sim.Admin, control.Abort, "")
+			in.abortBook()
 		}
 
 		first := b.open("/ui/rollouts?service=shop")

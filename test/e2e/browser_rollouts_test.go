@@ -17,10 +17,10 @@ import (
 
 func (b *browser) fill(id, text string) { b.do(chromedp.SendKeys(chromedp.ID(id), text)) }
 
-func (b *browser) awaitRows(table string, rows int) {
+func (b *browser) awaitRollouts(rows int) {
 	b.t.Helper()
-	eventually(b.t, fmt.Sprintf("%s has %d rows", table, rows), func() bool {
-		return b.holds(fmt.Sprintf("document.querySelectorAll(%q).length == %d", table+" tbody tr", rows))
+	eventually(b.t, fmt.Sprintf("the list has %d rows", rows), func() bool {
+		return b.holds(fmt.Sprintf("document.querySelectorAll('#rollouts tbody tr').length == %d", rows))
 	})
 }
 
@@ -39,14 +39,14 @@ func TestIntegrationRolloutsComeInPages(t *testing.T) {
 		s.ok(fmt.Sprintf("POST /rollouts/latest/abort?reason=try-%d.", i))
 	}
 	b.await("tbody tr", "try-52.")
-	b.awaitRows("#rollouts", 50)
+	b.awaitRollouts(50)
 
 	b.do(chromedp.Click(chromedp.CSS(`a[href*="next="]`)))
-	b.awaitRows("#rollouts", 3)
+	b.awaitRollouts(3)
 	b.await("tbody tr", "try-2.")
 	b.look("rollouts-last-page")
 	b.press("Newer")
-	b.awaitRows("#rollouts", 50)
+	b.awaitRollouts(50)
 	b.await("tbody tr", "try-52.")
 	assert.Empty(t, b.console())
 
