@@ -54,11 +54,12 @@ func describeChange(r release.Release) string {
 	if r.RollbackOf != nil {
 		text += " of " + *r.RollbackOf
 	}
-	if r.Kind == release.Rollout {
+	switch {
+	case r.Kind == release.Rollout:
 		text += fmt.Sprintf(" step, %s towards %s", r.Service, r.Backend)
-	} else if r.Service != "" {
+	case r.Service != "":
 		text += ", " + r.DescribeMoves()
-	} else if r.Maintenance != nil {
+	case r.Maintenance != nil:
 		text += " " + r.DescribeMaintenance()
 	}
 	if !r.Changed {

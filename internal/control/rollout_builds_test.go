@@ -15,9 +15,10 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-func rollOutRevision(s *ct.Site, revision string, steps []int, pauseAt ...int) rollout.Rollout {
+// rollOutB2 starts a rollout of green, which must be the build "b2".
+func rollOutB2(s *ct.Site, steps []int, pauseAt ...int) rollout.Rollout {
 	started, err := s.Rollouts.Start(s.T.Context(), ct.Admin, api.StartRollout{
-		Backend: "green", Revision: &revision, Steps: steps, PauseAt: pauseAt, Bake: new(spec.Duration(time.Second)),
+		Backend: "green", Revision: new("b2"), Steps: steps, PauseAt: pauseAt, Bake: new(spec.Duration(time.Second)),
 	})
 	require.NoError(s.T, err)
 	return started
@@ -36,7 +37,7 @@ func TestARolloutKeepsToItsRevision(t *testing.T) {
 	for _, steps := range [][]int{{10, 100}, {100}} {
 		t.Run(fmt.Sprint(steps), func(t *testing.T) {
 			withBuilds(t, builtBook, func(t *testing.T, s *ct.Site) {
-				started := rollOutRevision(s, "b2", steps)
+				started := rollOutB2(s, steps)
 				time.Sleep(900 * time.Millisecond)
 				s.Network.Deploy(secondGreen, "b3")
 
@@ -50,7 +51,7 @@ func TestARolloutKeepsToItsRevision(t *testing.T) {
 
 func TestARolloutWaitsForAnUnknownBuild(t *testing.T) {
 	withBuilds(t, builtBook, func(t *testing.T, s *ct.Site) {
-		started := rollOutRevision(s, "b2", []int{10, 100})
+		started := rollOutB2(s, []int{10, 100})
 		s.Network.Deploy(secondGreen, "")
 		time.Sleep(time.Minute)
 		assert.Contains(t, awaitBuildPhase(s, started.ID, rollout.Inconclusive).Reason, "unknown at 10.0.2.2:80")
@@ -65,7 +66,7 @@ func TestARolloutWaitsForAnUnknownBuild(t *testing.T) {
 
 func TestARolloutHasNoWayBackToARedeployedBackend(t *testing.T) {
 	withBuilds(t, builtBook, func(t *testing.T, s *ct.Site) {
-		started := rollOutRevision(s, "b2", []int{100})
+		started := rollOutB2(s, []int{100})
 		time.Sleep(900 * time.Millisecond)
 		s.Network.Deploy(ct.Blue, "b3")
 		deployGreen(s, "b4")
@@ -75,7 +76,7 @@ func TestARolloutHasNoWayBackToARedeployedBackend(t *testing.T) {
 
 func TestASplitCanBeAbortedWhateverTheOldBackendRuns(t *testing.T) {
 	withBuilds(t, builtBook, func(t *testing.T, s *ct.Site) {
-		started := rollOutRevision(s, "b2", []int{10, 100}, 10)
+		started := rollOutB2(s, []int{10, 100}, 10)
 		awaitBuildPhase(s, started.ID, rollout.Paused)
 		s.Network.Deploy(ct.Blue, "b3")
 		time.Sleep(300 * time.Millisecond)

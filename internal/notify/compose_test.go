@@ -272,7 +272,7 @@ func write(t *testing.T, path, content string) string {
 }
 
 func TestAMessageSpeaksOnlyOfTheServicesWhoseRolloutHasEnded(t *testing.T) {
-	run(t, toTeam+unprobed, func(t *testing.T, s site) {
+	run(t, toTeam+unprobed, func(_ *testing.T, s site) {
 		s.rollOut("book,shop", api.StartRollout{})
 		s.Proxy("a").Freeze(true)
 		s.steer(control.Abort)

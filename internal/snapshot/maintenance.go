@@ -79,8 +79,8 @@ func (r ruleRoutes) asUserRoute() *routev3.Route {
 func (r ruleRoutes) pageRoute(page spec.MaintenancePage) *routev3.Route {
 	if sharesPage(r.listener, page) {
 		route := r.maintenanceRoute(false, page.Text)
-		setMetadata(&route.Metadata, errorPageKey, "page", maintenancePrefix+r.State.Maintenance.Of(r.rule.Service).Page)
-		setMetadata(&route.Metadata, errorPageKey, "content_type", htmlPage)
+		setPageMetadata(&route.Metadata, "page", maintenancePrefix+r.State.Maintenance.Of(r.rule.Service).Page)
+		setPageMetadata(&route.Metadata, "content_type", htmlPage)
 		return route
 	}
 

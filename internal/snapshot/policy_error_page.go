@@ -71,8 +71,8 @@ func applyErrorPage(b *builder, route *ruleRoute) {
 	if strings.EqualFold(path.Ext(name), ".json") {
 		contentType = jsonPage
 	}
-	setMetadata(&route.Metadata, errorPageKey, "page", name)
-	setMetadata(&route.Metadata, errorPageKey, "content_type", contentType)
+	setPageMetadata(&route.Metadata, "page", name)
+	setPageMetadata(&route.Metadata, "content_type", contentType)
 }
 
 // addErrorPages gives a virtual host one copy of each page that its routes name.
@@ -85,12 +85,12 @@ func (b *builder) addErrorPages(host *routev3.VirtualHost) {
 		}
 		if content, found := b.errorPage(name); found {
 			added[name] = true
-			setMetadata(&host.Metadata, errorPageKey, name, content)
+			setPageMetadata(&host.Metadata, name, content)
 		}
 	}
 }
 
-func setMetadata(metadata **corev3.Metadata, namespace, key, value string) {
+func setPageMetadata(metadata **corev3.Metadata, key, value string) {
 	if *metadata == nil {
 		*metadata = &corev3.Metadata{}
 	}
@@ -98,8 +98,8 @@ func setMetadata(metadata **corev3.Metadata, namespace, key, value string) {
 		(*metadata).FilterMetadata = map[string]*structpb.Struct{}
 	}
 	namespaces := (*metadata).FilterMetadata
-	if namespaces[namespace] == nil {
-		namespaces[namespace] = &structpb.Struct{Fields: map[string]*structpb.Value{}}
+	if namespaces[errorPageKey] == nil {
+		namespaces[errorPageKey] = &structpb.Struct{Fields: map[string]*structpb.Value{}}
 	}
-	namespaces[namespace].Fields[key] = structpb.NewStringValue(value)
+	namespaces[errorPageKey].Fields[key] = structpb.NewStringValue(value)
 }

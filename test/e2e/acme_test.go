@@ -67,7 +67,7 @@ services:
 		return strings.HasSuffix(s.certificate("www.test").Problem, "the answer to the CA's challenge: b")
 	})
 
-	ca.awaitTrusted("www.test", "main")
+	ca.awaitTrusted("www.test")
 	assert.Equal(t, 1, ca.orders())
 	assert.Zero(t, ca.count("set INVALID"), "the first validation has failed")
 	assert.Contains(t, s.visit("http://www.test@$plain/"), "error: 403")
@@ -83,7 +83,7 @@ func TestAHostThatTheCACannotReachHoldsUpNothing(t *testing.T) {
 	assert.Zero(t, ca.orders())
 
 	e := s.fleet("a")[0]
-	ca.awaitTrusted("www.test", "main")
+	ca.awaitTrusted("www.test")
 	eventually(t, "the order has failed", func() bool { return s.certificate("lost.test").ACME.Failing })
 	assert.Nil(t, s.certificate("lost.test").Expires)
 	assert.Regexp(t, `acme:lost.test .*no certificate yet: the CA says: .*127\.0\.0\.2.*connection refused`, s.run(0, "status"))
@@ -99,7 +99,7 @@ func TestAHostThatTheCACannotReachHoldsUpNothing(t *testing.T) {
 
 	ca.elsewhere.Clear()
 	assert.Contains(t, s.run(0, "acme retry"), "lost.test")
-	ca.awaitTrusted("lost.test", "main")
+	ca.awaitTrusted("lost.test")
 	assert.Equal(t, 2, ca.issued())
 	assert.Equal(t, 1, ca.count("accounts in memory"))
 	assert.Contains(t, s.ok("GET /metrics").body, "controlplane_acme_hosts{state=\"valid\"} 2\n")
@@ -117,7 +117,7 @@ func TestACertificateIsNeverOrderedTwice(t *testing.T) {
 		s.server.kill()
 		s.serve("")
 	}
-	serial := ca.awaitTrusted("www.test", "main")
+	serial := ca.awaitTrusted("www.test")
 
 	// The host leaves the config for two releases, and comes back.
 	s.install("www", certstest.NewCA(t).Issue(t, "www.test"))
@@ -125,7 +125,7 @@ func TestACertificateIsNeverOrderedTwice(t *testing.T) {
 	s.apply(200, fromFile)
 	s.apply(200, fromFile+"    retries: 1\n")
 	assert.Empty(t, s.apply(200, automatic).Warnings)
-	assert.Equal(t, serial, ca.awaitTrusted("www.test", "main"))
+	assert.Equal(t, serial, ca.awaitTrusted("www.test"))
 	assert.Equal(t, 1, ca.orders())
 	assert.Equal(t, 1, ca.issued())
 }
@@ -149,7 +149,7 @@ func TestAValidCertificateStaysUntilTheCAHasIssuedAnother(t *testing.T) {
 
 	ca.elsewhere.Clear()
 	s.run(0, "acme retry")
-	serial := ca.awaitTrusted("www.test", "main")
+	serial := ca.awaitTrusted("www.test")
 
 	// A backup has no key, so the restored server has only a stand-in.
 	s.run(0, "backup state.backup")
@@ -171,7 +171,7 @@ func TestAValidCertificateStaysUntilTheCAHasIssuedAnother(t *testing.T) {
 
 	ca.elsewhere.Clear()
 	s.run(0, "acme retry")
-	eventually(t, "a new certificate is served", func() bool { return ca.awaitTrusted("www.test", "main") != serial })
+	eventually(t, "a new certificate is served", func() bool { return ca.awaitTrusted("www.test") != serial })
 }
 
 // A proxy stays lost throughout, so each order also has to give up waiting for it.
@@ -183,7 +183,7 @@ func TestACertificateIsRenewedUnderLoadAcrossAChangeOfLeader(t *testing.T) {
 	c.add("--config controlplane.yaml")
 	c.roam(2)
 	envoys := c.fleet("a", "b")
-	ca.awaitTrusted("www.test", "main")
+	ca.awaitTrusted("www.test")
 	c.awaitSync("a", "b")
 	envoys[1].kill()
 

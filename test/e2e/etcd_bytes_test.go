@@ -114,7 +114,7 @@ func TestOneInstancesChangeWritesLittleToEtcdAndOutlivesTheLeader(t *testing.T) 
 	changes := proxy.stat(`s\d+_(blue|green).membership_change`)
 	require.Equal(t, manyInstances-2, hosts)
 
-	leader.process.kill()
+	leader.kill()
 	eventually(t, "the follower leads", func() bool { return follower.awaitReplicas(1) == follower.name })
 	c.awaitSync("a")
 	assert.Equal(t, hosts, proxy.stat(`s\d+_(blue|green).membership_total`))

@@ -83,10 +83,10 @@ func (p *pebble) handshake(host, address string) (string, error) {
 }
 
 // awaitTrusted waits until a host is served with a certificate of this CA, and returns its serial number.
-func (p *pebble) awaitTrusted(host, address string) (serial string) {
+func (p *pebble) awaitTrusted(host string) (serial string) {
 	p.site.t.Helper()
 	eventually(p.site.t, host+" is trusted", func() bool {
-		serial, _ = p.handshake(host, address)
+		serial, _ = p.handshake(host, "main")
 		return serial != ""
 	})
 	return serial

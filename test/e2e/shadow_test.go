@@ -98,7 +98,7 @@ func TestAGoodBuildGoesOnFromTheShadow(t *testing.T) {
 // inbox is a backend that keeps the headers of each request, by its query.
 type inbox struct{ sync.Map }
 
-func (i *inbox) keep(w http.ResponseWriter, r *http.Request) {
+func (i *inbox) keep(_ http.ResponseWriter, r *http.Request) {
 	size, _ := io.Copy(io.Discard, r.Body)
 	header := r.Header.Clone()
 	header.Set("Request", fmt.Sprint(r.Method, " ", r.Host, r.URL.Path, " ", size))
