@@ -165,7 +165,7 @@ func TestAValidCertificateStaysUntilTheCAHasIssuedAnother(t *testing.T) {
 	s.run(0, "restore state.backup --data restored")
 	s.serve("", "--data restored")
 	awaitFailure()
-	kept, err := ca.handshake("www.test", "main")
+	kept, err := ca.handshake("www.test")
 	require.NoError(t, err, "a running proxy was sent the stand-in")
 	assert.Equal(t, serial, kept)
 
@@ -215,7 +215,7 @@ func handshakeWithoutEnd(t *testing.T, ca *pebble) (serials func() int, stop fun
 
 	running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-			serial, err := ca.handshake("www.test", "main")
+			serial, err := ca.handshake("www.test")
 			if !assert.NoError(t, err) {
 				return
 			}

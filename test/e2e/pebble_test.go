@@ -72,9 +72,9 @@ func (p *pebble) count(text string) int { return strings.Count(p.output(), text)
 func (p *pebble) orders() int           { return p.count("Added order") }
 func (p *pebble) issued() int           { return p.count("Issued certificate") }
 
-// handshake connects to a named address as a client that trusts only this CA, and returns the certificate's serial number.
-func (p *pebble) handshake(host, address string) (string, error) {
-	conn, err := tls.Dial("tcp", p.site.address(address), &tls.Config{ServerName: host, RootCAs: p.roots})
+// handshake connects to the listener main as a client that trusts only this CA, and returns the certificate's serial number.
+func (p *pebble) handshake(host string) (string, error) {
+	conn, err := tls.Dial("tcp", p.site.address("main"), &tls.Config{ServerName: host, RootCAs: p.roots})
 	if err != nil {
 		return "", err
 	}
@@ -86,7 +86,7 @@ func (p *pebble) handshake(host, address string) (string, error) {
 func (p *pebble) awaitTrusted(host string) (serial string) {
 	p.site.t.Helper()
 	eventually(p.site.t, host+" is trusted", func() bool {
-		serial, _ = p.handshake(host, "main")
+		serial, _ = p.handshake(host)
 		return serial != ""
 	})
 	return serial
