@@ -51,10 +51,10 @@ func (g gauges) collectServices(h *head.Head, out scrape) {
 				oneIf(state == current), prometheus.Labels{"service": service, "state": state})
 		}
 
-		weights := h.Traffic[service].In(spec.AnyGroup)
+		weights := h.Traffic[service].Highest()
 		for _, backend := range backendsWithSeries(h, service) {
 			labels := prometheus.Labels{"service": service, "backend": backend}
-			out.gauge("backend_weight_percent", "The backend's share of its service's traffic.", int64(weights[backend]), labels)
+			out.gauge("backend_weight_percent", "The backend's highest share of its service's traffic in any proxy group.", int64(weights[backend]), labels)
 			out.gauge("backend_ready_instances", "The backend's ready instances.", int64(g.fleet.Gate.Status(h, service, backend).Ready), labels)
 		}
 	}
@@ -86,7 +86,7 @@ func (g gauges) urgencyOf(h *head.Head, service string) urgency {
 	if h.State().InMaintenance(service) {
 		return inMaintenance
 	}
-	for backend := range h.Traffic[service].In(spec.AnyGroup) {
+	for backend := range h.Traffic[service].Highest() {
 		if g.fleet.Gate.Status(h, service, backend).Ready == 0 {
 			return withoutInstances
 		}

@@ -98,3 +98,11 @@ func BenchmarkScrapeOf10000Services(b *testing.B) {
 		require.NoError(b, err)
 	}
 }
+
+func TestTheWeightMetricShowsACanaryThatOnlyOneGroupHas(t *testing.T) {
+	sim.Run(t, sim.Book, []string{"a"}, func(t *testing.T, s *sim.Site) {
+		s.Connect("c", "canary")
+		startRollout(s, api.StartRollout{Steps: []int{10}, Waves: []string{"canary"}})
+		assert.Equal(t, map[string]float64{"blue book": 100, "green book": 10}, gaugesOf(s, "backend_weight_percent"))
+	})
+}

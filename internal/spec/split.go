@@ -28,6 +28,17 @@ func (t Traffic) In(group string) Weights {
 	return Weights{t.Split.Backend: share, t.Weights.Live(): 100 - share}
 }
 
+// Highest returns each backend's highest share in any group. The shares may add up to more than 100.
+func (t Traffic) Highest() Weights {
+	highest := Weights{}
+	for _, group := range append(t.Groups(), AnyGroup) {
+		for backend, share := range t.In(group) {
+			highest[backend] = max(highest[backend], share)
+		}
+	}
+	return highest
+}
+
 // Groups returns the proxy groups that have weights of their own, in order.
 func (t Traffic) Groups() []string {
 	if t.Split == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 )
@@ -65,13 +66,19 @@ func (s soak) round(r *rig, releases int) error {
 
 func (r *rig) usage() (u usage, err error) {
 	settle(r.processes...)
-	const collect = "GET /debug/pprof/heap?gc=1" // Twice, which empties the pools.
-	err = errors.Join(r.call(collect), r.call(collect))
-	for i, name := range []string{"go_memstats_heap_alloc_bytes", "go_goroutines"} {
-		value, failed := r.metric(name)
-		u[i] = value
-		err = errors.Join(err, failed)
+
+	// Background work allocates between a collection and the reading, so the lowest of several readings counts.
+	u[0] = math.Inf(1)
+	for range 4 {
+		collected := r.call("GET /debug/pprof/heap?gc=1") // The second collection empties the pools.
+		heap, unread := r.metric("go_memstats_heap_alloc_bytes")
+		u[0] = min(u[0], heap)
+		err = errors.Join(err, collected, unread)
 	}
+	goroutines, unread := r.metric("go_goroutines")
+	u[1] = goroutines
+	err = errors.Join(err, unread)
+
 	file, missing := os.Stat(filepath.Join(r.dir, "controlplane.db"))
 	if missing == nil {
 		u[2] = float64(file.Size())
