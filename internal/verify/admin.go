@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 )
@@ -39,8 +40,8 @@ func withAdmin(ctx context.Context, origin, node string, read func(admin) error)
 	defer transport.CloseIdleConnections()
 	a := admin{ctx: ctx, transport: transport, origin: origin}
 
-	// Envoy copies every resource before it applies a mask, unless the resource's name rules it out.
-	identity, err := a.dump("mask=bootstrap.node.id,bootstrap.static_resources.listeners&name_regex=%5E%24")
+	const noResource = "^$"
+	identity, err := a.dump("mask=bootstrap.node.id,bootstrap.static_resources.listeners", noResource)
 	if err != nil {
 		return err
 	}
@@ -76,10 +77,20 @@ func (a admin) noAnswer(cause error) error {
 	return fmt.Errorf("no answer from the admin at %s: %w", a.origin, cause)
 }
 
-func (a admin) dump(query string) ([]entry, error) {
-	status, body, err := a.fetch("/config_dump?" + query)
+// dump reads a part of the config dump. Envoy copies every resource before it applies the query,
+// so a regex of the wanted names saves it much work. With "", it reads all names.
+func (a admin) dump(query, names string) ([]entry, error) {
+	path := "/config_dump?" + query
+	if names != "" {
+		path += "&name_regex=" + url.QueryEscape(names)
+	}
+	status, body, err := a.fetch(path)
 	if err != nil {
 		return nil, err
+	}
+
+	if status == http.StatusBadRequest && names != "" { // An Envoy's runtime may have a lower limit for the size of a regex.
+		return a.dump(query, "")
 	}
 	if status == http.StatusNotFound && strings.Contains(query, "resource=") {
 		return nil, nil // Envoy has no section for routes until a listener has asked for some.

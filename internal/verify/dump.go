@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"net"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -95,7 +94,7 @@ func (a admin) readType(t string, names []string, into map[string]Held) error {
 	}
 
 	for _, section := range toRead {
-		entries, err := a.dump(section.query + nameFilter(names))
+		entries, err := a.dump(section.query, regexOf(names))
 		if err != nil {
 			return err
 		}
@@ -106,21 +105,21 @@ func (a admin) readType(t string, names []string, into map[string]Held) error {
 	return nil
 }
 
-// maxNameFilter keeps a filter under Envoy's limit for the size of a regex's program, which is 100.
-const maxNameFilter = 70
+// maxRegexLength keeps a regex under Envoy's default limit for the size of its program, which is 100.
+const maxRegexLength = 70
 
-// nameFilter returns a query parameter that spares Envoy a copy of all its other resources, or "".
-func nameFilter(names []string) string {
+// regexOf returns a regex that matches the names, or "" if that would be too long.
+func regexOf(names []string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
 		quoted[i] = regexp.QuoteMeta(name)
 	}
 
 	pattern := strings.Join(quoted, "|")
-	if pattern == "" || len(pattern) > maxNameFilter {
+	if len(pattern) > maxRegexLength {
 		return ""
 	}
-	return "&name_regex=" + url.QueryEscape(pattern)
+	return pattern
 }
 
 // section is one query of the config dump, and the function that reads each entry of the reply.
