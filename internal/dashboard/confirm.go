@@ -110,10 +110,11 @@ func submitConfirmation(v visit) (page, error) {
 		return page{Redirect: next}, nil
 	}
 
-	switch problem := problemOf(refusal); problem.Code {
-	case api.Unauthorized:
+	problem := problemOf(refusal)
+	if problem.Code == api.Unauthorized {
 		return page{}, refusal
-	case api.OutcomeUnknown, api.Internal: // A reply that broke off is an internal error, and says nothing of the change.
+	}
+	if mayHaveActed(problem) {
 		return resendPage(v, problem), nil
 	}
 
@@ -129,6 +130,11 @@ func submitConfirmation(v visit) (page, error) {
 	}
 	c.Trials = nil
 	return c.page(), nil
+}
+
+// mayHaveActed reports whether a change may have been made in spite of an error. A reply that broke off counts as an internal error.
+func mayHaveActed(problem *api.Problem) bool {
+	return problem.Code == api.OutcomeUnknown || problem.Code == api.Internal
 }
 
 // resendPage offers the same form again, with the same idempotency key.

@@ -96,3 +96,16 @@ func TestALinkThatNamesNothingChangesNothing(t *testing.T) {
 		assert.Equal(t, "v2", in.Head().Version())
 	})
 }
+
+func TestAPlanWhoseTokenHasLapsedComesBack(t *testing.T) {
+	install(t, sim.Book, func(t *testing.T, in *installation) {
+		ops, err := in.keyring.Create(api.Grant{Name: "ops", Role: api.Admin})
+		require.NoError(t, err)
+		plan := in.tabOf(api.Grant{Name: "ci", Role: api.Releaser}).open("/ui/rollouts/new?service=book&backend=green&steps=7,42&plan=1")
+		_, err = in.keyring.Revoke("ci")
+		require.NoError(t, err)
+
+		assert.Contains(t, plan.submit().submit("token", ops.Secret).html, `value="7,42"`)
+		assert.Equal(t, "v1", in.Head().Version())
+	})
+}

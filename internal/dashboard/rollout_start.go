@@ -73,7 +73,7 @@ func submitRollout(v visit) (page, error) {
 	if refusal == nil {
 		return page{Redirect: Root + "rollouts/" + started.ID}, nil
 	}
-	if problemOf(refusal).Code == api.OutcomeUnknown {
+	if mayHaveActed(problemOf(refusal)) {
 		return startData{Fields: v.PostForm, Refusal: refusal.Error(), Unknown: true}.page(), nil
 	}
 
@@ -103,7 +103,7 @@ func startForm(v visit) (startData, error) {
 		data.Fields.Set("guard", "on")
 	}
 	if v.Form.Has(lapsedParam) {
-		data.Refusal = "your token was no longer valid; fill in the plan again"
+		data.Refusal = "your token was no longer valid; check the plan, and send it again"
 	}
 	return data, nil
 }

@@ -58,11 +58,11 @@ func redirectUnauthorized(w http.ResponseWriter, r *http.Request) {
 
 // addressOfForm returns the address that shows a posted form again, with what was typed into it.
 func addressOfForm(r *http.Request) string {
-	query := url.Values{lapsedParam: {"1"}}
-	for _, name := range []string{"service", "backend", "of", "rollout", "reason", "message"} {
-		if value := r.FormValue(name); value != "" {
-			query.Set(name, value)
-		}
+	_ = r.ParseForm() // What cannot be read is not kept.
+	query := r.Form
+	query.Set(lapsedParam, "1")
+	for _, name := range []string{"key", "if_live", "force", "title"} { // These belong to what the viewer saw before.
+		query.Del(name)
 	}
 	return r.URL.EscapedPath() + "?" + query.Encode()
 }

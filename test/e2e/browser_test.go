@@ -14,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
@@ -53,6 +54,7 @@ func (s *site) openTab(parent context.Context, origin string) *browser {
 	ctx, stop := chromedp.NewContext(parent)
 	s.t.Cleanup(stop)
 	b := &browser{site: s, ctx: ctx, origin: origin}
+	s.t.Cleanup(b.logPageIfFailed)
 	require.NoError(s.t, chromedp.Do(ctx, chromedp.EmulateViewport(1200, 700)))
 	require.NoError(s.t, chromedp.Listen(ctx, func(event any) {
 		b.mu.Lock()
@@ -65,6 +67,16 @@ func (s *site) openTab(parent context.Context, origin string) *browser {
 		}
 	}))
 	return b
+}
+
+func (b *browser) logPageIfFailed() {
+	if !b.t.Failed() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(b.ctx, 5*time.Second)
+	defer cancel()
+	text, err := chromedp.Run(ctx, chromedp.Evaluate[string]("location.href + '\\n' + document.body.innerText"))
+	b.t.Logf("the page (%v): %.3000s", err, text)
 }
 
 func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
@@ -149,6 +161,7 @@ func TestIntegrationTheDashboardSwitchesSeesANACKAndRollsBack(t *testing.T) {
 	b.press("Switch book to green")
 	b.await(`[data-stage="acked"]`, "2/3")
 	b.await(".note", "The proxy c was sent the release and has not replied")
+	b.await(`[data-stage="verified"]`, "2/3")
 	b.look("release-pending")
 	b.do(chromedp.Focus(chromedp.CSS(`a[href$="id=b"]`)))
 	envoys[2].signal(syscall.SIGCONT)
