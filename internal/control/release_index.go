@@ -36,6 +36,7 @@ type indexEntry struct {
 	rollout    string   // The rollout that it is a step of.
 	succeeded  bool     // Once true, this never changes. While false, only the store knows.
 
+	unmended []string // For an apply: those of its services that no later apply has changed or probed.
 	undoneBy []indexedUndo
 	nextMove uint64
 }
@@ -81,6 +82,7 @@ func (x *releaseIndex) all(h *head.Head) ([]indexEntry, error) {
 
 // unproven returns the releases that are in force and have not succeeded, as they stand now, by generation.
 // Those are the last word on the traffic of some services, and changes of the config.
+// An apply lists only the services that it is still the last word on.
 func (x *releaseIndex) unproven(h *head.Head, services []string) (map[uint64]release.Release, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -109,6 +111,9 @@ func (x *releaseIndex) unproven(h *head.Head, services []string) (map[uint64]rel
 		case r.Status.Succeeded():
 			entry.succeeded = true
 		case r.Status != release.Superseded:
+			if setsConfig(r) {
+				r.Services = entry.unmended
+			}
 			unproven[r.Generation] = r
 		}
 	}
@@ -225,17 +230,20 @@ func (x *releaseIndex) addMove(service string, move *indexEntry) {
 	x.lastMoves[service] = append(earlier, move)
 }
 
-// addApply drops the earlier applies that this one may have mended. From then on, its own verdict counts.
-// An apply that names no service has changed only listeners or settings, or nothing, and may concern any service.
+// addApply takes this apply's services from the earlier applies. From then on, its own verdict counts for those services.
+// An apply that names no service has changed listeners or settings, and has probed the services that those concern.
 func (x *releaseIndex) addApply(apply *indexEntry) {
+	changedAgain := func(service string) bool {
+		_, found := slices.BinarySearch(apply.services, service)
+		return found
+	}
 	x.applies = slices.DeleteFunc(x.applies, func(earlier *indexEntry) bool {
-		changedAgain := func(service string) bool {
-			_, found := slices.BinarySearch(apply.services, service)
-			return found
-		}
-		return len(apply.services) == 0 || len(earlier.services) == 0 || slices.ContainsFunc(earlier.services, changedAgain)
+		earlier.unmended = slices.DeleteFunc(slices.Clone(earlier.unmended), changedAgain)
+		return len(apply.services) == 0 || len(earlier.unmended) == 0
 	})
+
 	if !apply.succeeded {
+		apply.unmended = apply.services
 		x.applies = append(x.applies, apply)
 	}
 }

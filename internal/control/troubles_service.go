@@ -103,6 +103,9 @@ func needsAttention(unproven release.Release) bool {
 
 func applyTrouble(apply release.Release) api.Trouble {
 	trouble := unprovenTrouble(apply)
+	if len(apply.Services) > 0 && apply.Status == release.Failed {
+		trouble.Remedy += " To prove a service again, switch it to its live backend."
+	}
 	if apply.Status.Bad() {
 		trouble.Action = &api.Action{Verb: api.VerbRollback, Of: apply.Version}
 	}

@@ -103,6 +103,24 @@ func TestAFailedApplyStaysInItsRowThoughAnotherServiceIsChanged(t *testing.T) {
 	})
 }
 
+func TestAFailedApplyOfTwoServicesStaysInTheRowOfTheOneThatIsNotChangedAgain(t *testing.T) {
+	install(t, bookAndShop, func(t *testing.T, in *installation) {
+		in.Network.Break("10.0.9.9:80", sim.Dead)
+		broken := strings.Replace(bookAndShop, sim.Blue, "10.0.9.9:80", 1)
+		_, err := in.Apply(broken+"    timeout: 9s\n", holdOnFailure)
+		in.Problem(api.Failed, err)
+		in.MustApply(broken)
+
+		overview := in.tab().open("/ui/")
+		assert.Contains(t, overview.row("book").text(), "v2 failed, and is still in force")
+		assert.NotContains(t, overview.row("shop").text(), "fault")
+
+		in.Network.Break("10.0.9.9:80", sim.Healthy)
+		in.MustSwitch("book", "blue")
+		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+	})
+}
+
 func TestServicesShareTheEntryOfOneBadRelease(t *testing.T) {
 	install(t, bookAndShop, func(t *testing.T, in *installation) {
 		in.Proxy("b").RejectChanged(snapshot.RDS)
