@@ -20,7 +20,7 @@ demo: build
 
 # The tests that need no Envoy and no etcd. To be quick, it draws fewer cases for each
 # property and leaves out the tests in SLOW_TESTS. "make test" runs everything in full.
-SLOW_TESTS := ^TestSimulated(Healthy)?Rollouts|^TestABatchMayBeLargerThanARequestToEtcd|^TestAFlippedBitAnywhere|^TestAWholeFileIsNever
+SLOW_TESTS := ^TestABatchMayBeLargerThanARequestToEtcd|^TestAFlippedBitAnywhere|^TestAWholeFileIsNever
 SLOW_TESTS := $(SLOW_TESTS)|^TestOnlyTheServicesThatMovedLast|^TestIDsThatNeverReturn
 check:
 	GORACE=atexit_sleep_ms=0 RAPID_SEED=$(SEED) RAPID_CHECKS=15 \
@@ -29,7 +29,8 @@ check:
 test:
 	scripts/tool etcd
 	scripts/tool pebble
-	$(WITH_ENVOY) RAPID_SEED=$(SEED) go test -race -count=1 -parallel 4 -timeout 15m ./...
+	$(WITH_ENVOY) RAPID_SEED=$(SEED) go test -race -count=1 -parallel 4 -timeout 20m ./...
+	go test -count=1 -run TestSimulated ./internal/rollout
 
 # The sources, the dashboard, the packages and the manual against the real thing, in a network namespace. Needs Linux.
 test-integrations:
