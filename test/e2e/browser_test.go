@@ -114,10 +114,16 @@ func (b *browser) press(label string) {
 
 // look checks that the page fits a phone, and takes its pictures if asked to.
 func (b *browser) look(name string) {
-	for _, view := range []struct {
+	type view struct {
 		width  int64
 		scheme string
-	}{{375, "dark"}, {1200, "light"}} {
+	}
+	views := []view{{375, "dark"}, {1200, "light"}}
+	if *screenshots != "" {
+		views = append([]view{{375, "light"}, {1200, "dark"}}, views...)
+	}
+
+	for _, view := range views {
 		b.do(chromedp.EmulateViewport(view.width, 500), chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
 			_, err := cdp.Call(ctx, t, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}}})
 			return err
@@ -126,7 +132,7 @@ func (b *browser) look(name string) {
 		if *screenshots != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			require.NoError(b.t, err)
-			require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, view.width)), picture, 0o600))
+			require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, view.width, view.scheme)), picture, 0o600))
 		}
 	}
 }
