@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/controlplane/internal/api"
 	"example.com/controlplane/internal/certs/certstest"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/spec"
@@ -101,6 +102,9 @@ func TestIntegrationTheCCoreAcceptsEverySetting(t *testing.T) {
 	}
 	s.awaitSync("client")
 	for _, name := range names {
+		eventually(t, "green is ready in "+name, func() bool {
+			return get[api.Service](s, "/service?service="+url.QueryEscape(name)).Backends["green"].Ready == 1
+		})
 		r := s.ok(switchTo("green", "wait=last&service="+url.QueryEscape(name)))
 		assert.Equal(t, 1, r.Counts.Clients, name)
 		eventually(t, name+" has moved", func() bool { return client.call(name) == "green" })
