@@ -116,7 +116,7 @@ func proxyTroubles(status api.Status) []api.Trouble {
 			`Check the link to the xDS port. If a proxy is gone for good, run "controlplane nodes forget ID".`)
 	}
 	if census.Connected+census.Lost == 0 && status.Latest != nil {
-		add(api.Warning, "no proxy is connected", `Start Envoy with the file from "controlplane bootstrap".`)
+		add(api.Warning, "no proxy is connected", `Start one with "controlplane envoy".`)
 	}
 	for _, stray := range status.Strays {
 		if stray.HoldsDrains {

@@ -24,6 +24,7 @@ var functions = template.FuncMap{
 		return fmt.Sprintf("%d/%d", count, r.Counts.Due(step.Stage))
 	},
 	"button":    buttonOf,
+	"colour":    colourOf,
 	"names":     spec.List,
 	"now":       time.Now,
 	"revisions": release.ListRevisions,

@@ -7,7 +7,7 @@ import (
 	"example.com/controlplane/internal/spec"
 )
 
-// otherColours is how many colours traffic.css has for backends that are named after none.
+// otherColours is how many colours style.css has for backends that are named after none.
 const otherColours = 4
 
 // colourOf returns the class of a backend's colour. It depends on the name alone, and so is the same on every page and in each direction.

@@ -45,7 +45,7 @@ func (c checkup) proxies(ctx context.Context, f *findings) {
 		}
 	}
 	if connected < config.Proxies.Min {
-		f.fault(`Start Envoy from the file that "controlplane bootstrap" prints, and check that it reaches the xDS port.`,
+		f.fault(`Start Envoy with "controlplane envoy", and check that it reaches the xDS port.`,
 			"%d are connected, and proxies.min asks for %d", connected, config.Proxies.Min)
 	}
 	f.whenFine = fmt.Sprintf("%d connected, all in sync", connected)

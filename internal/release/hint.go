@@ -59,7 +59,7 @@ func furtherBehind(a, b *Row) bool {
 
 // hint says what the first gap is, and what to check.
 func (tr *trackedRelease) hint(worst *Row) string {
-	const connect = `Check that Envoy runs with the file from "controlplane bootstrap", ` +
+	const connect = `Check that Envoy was started by "controlplane envoy" or from the file of "controlplane bootstrap", ` +
 		`reaches the xDS port, and is in a group that serves this change.`
 	switch {
 	case tr.Status == Superseded:
