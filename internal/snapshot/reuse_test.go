@@ -18,6 +18,7 @@ import (
 
 // world is a config that is edited one piece at a time, as users do, and all else that a build depends on.
 type world struct {
+	settings  string
 	listeners string
 	services  map[string][2]string // By name: where it is, and its other keys.
 	in        Input
@@ -30,13 +31,18 @@ var (
 		`{name: main, address: ":80", edge: true, trusted_hops: 1, redirect_to_https: true},
 		 {name: a, address: ":8443", groups: [east], tls: [{cert: a, key: a}]}, {name: b, address: ":9443", tls: [{cert: a, key: a}]}`,
 	}
+	settingChoices = []string{
+		"", "edition: 2", "default_service: s0", `proxies: {admin: "http://{peer}:9901", traffic: "http://{peer}:80"}`,
+	}
 	hostChoices = []string{`"*"`, "a.test", "b.test", `"*.test"`, "a.test, b.test", "c.example"}
 	keyChoices  = []string{
 		"", "timeout: 9s,", "sticky: true,", "verify: {},", "verify: {path: /s0},", "protocol: grpc, verify: {path: /NAME},",
 		"allow: [10.0.0.0/8],", "rate_limit: {requests: 1, per: 1s},", "error_page: page,", "preview: {host: NAME.preview.test},",
 		"forward_auth: {url: 'http://10.0.0.9/'},", "upstream_tls: {sni: x, ca: ca},", "compress: true, cors: {origins: ['*']},",
 		"routes: [{match: {path: /NAME/x}, respond: {file: page}}],", "envoy: {virtual_host: {include_request_attempt_count: true}},",
-		"envoy: {route: {route: {cluster: s0_blue}}},",
+		"envoy: {route: {route: {cluster: s0_blue}}},", "shadow: {methods: [POST]},", "listeners: [main],", "max_body: 1MiB,",
+		"basic_auth: {file: users},", "forward_auth: {url: 'http://10.0.0.8/', copy_headers: [x-user]},", "preview: {header: x-next},",
+		"routes: [{match: {prefix: /NAME/in}, allow: [10.0.0.0/8]}],", "health: {path: /up},",
 	}
 	serviceNames = []string{"s0", "s1", "s2", "s3"}
 )
@@ -45,10 +51,10 @@ func pick[T any](t *rapid.T, choices ...T) T { return rapid.SampledFrom(choices)
 
 // apply edits the config, and leaves the world as it is if the result is not valid.
 func (w *world) apply(edit func(*world)) {
-	next := world{listeners: w.listeners, services: maps.Clone(w.services), in: w.in}
+	next := world{settings: w.settings, listeners: w.listeners, services: maps.Clone(w.services), in: w.in}
 	edit(&next)
 
-	text := fmt.Sprintf("listeners: [%s]\nservices:\n", next.listeners)
+	text := fmt.Sprintf("%s\nlisteners: [%s]\nservices:\n", next.settings, next.listeners)
 	for name, service := range next.services {
 		text += fmt.Sprintf("  %s: {hosts: [%s], prefix: /%[1]s, %[3]s initial: blue, backends: {blue: {static: '10.0.0.1:80'}, green: {registry: %[1]s}}}\n",
 			name, service[0], strings.ReplaceAll(service[1], "NAME", name))
@@ -80,13 +86,15 @@ func (w *world) change(t *rapid.T) {
 	service := pick(t, spec.Names(in.State.Traffic)...)
 	maintenance := in.State.Maintenance
 
-	switch pick(t, "edit", "edit", "edit", "remove", "listeners", "switch", "split", "split", "pools", "file", "maintenance", "other") {
+	switch pick(t, "edit", "edit", "edit", "remove", "settings", "listeners", "switch", "split", "split", "pools", "file", "maintenance", "other") {
 	case "edit":
 		w.apply(func(w *world) {
 			w.services[pick(t, serviceNames...)] = [2]string{pick(t, hostChoices...), pick(t, keyChoices...)}
 		})
 	case "remove":
 		w.apply(func(w *world) { delete(w.services, service) })
+	case "settings":
+		w.apply(func(w *world) { w.settings = pick(t, settingChoices...) })
 	case "listeners":
 		w.apply(func(w *world) { w.listeners = pick(t, listenerChoices...) })
 	case "switch":
