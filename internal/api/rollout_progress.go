@@ -37,4 +37,6 @@ type RolloutAction struct {
 	Verb      string `json:"verb" enum:"pause,resume,promote,abort"`
 	Refusal   string `json:"refusal,omitempty" doc:"Why it would be refused. Absent if nothing is known against it."`
 	Forceable bool   `json:"forceable,omitempty" doc:"force overrides the refusal."`
+
+	AlsoMoves []string `json:"also_moves,omitempty" doc:"Other services that an abort takes back, because the watched switch moved them too."`
 }

@@ -129,7 +129,8 @@ func (a *Actions) rollbackAction(h *head.Head, caller api.Grant, service string)
 	action = api.Action{Verb: api.VerbRollback, Service: service}
 	mustStay := func(other string) bool {
 		theirs := h.Traffic[other]
-		return !caller.MayMove(other) || (theirs.MovedIn != traffic.MovedIn && theirs.Undid != traffic.MovedIn)
+		movedSince := theirs.MovedIn != traffic.MovedIn && theirs.Undid != traffic.MovedIn
+		return !caller.MayMove(other) || movedSince || h.State().RemovedPrevious(other) != ""
 	}
 	move, err := a.releases.index.entry(h, traffic.MovedIn)
 	if err == nil && !slices.ContainsFunc(move.moved, mustStay) {

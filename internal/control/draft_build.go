@@ -24,6 +24,10 @@ func (d *draft) build(current *head.Head, req request) error {
 		d.probed = spec.Names(config.Services) // The caller wants a real request, and none would be sent.
 	}
 
+	if d.origin.Delta != nil {
+		d.origin.Probed = d.probed
+	}
+
 	services := slices.Concat(d.probed, d.Services)
 	slices.Sort(services)
 	services = slices.Compact(services)

@@ -23,7 +23,8 @@ type releaseIndex struct {
 	readUpTo  uint64
 	entries   map[uint64]*indexEntry
 	lastMoves map[string][]*indexEntry // By service: its last move, or all the steps of its last rollout.
-	applies   []*indexEntry            // The changes of the config that no later one may have mended, oldest first.
+	repeats   map[string][]*indexEntry // By service: the releases since then that found its traffic in place.
+	unmended  []*unmendedChange        // Oldest first.
 }
 
 // indexEntry is what the index keeps of a release.
@@ -36,7 +37,6 @@ type indexEntry struct {
 	rollout    string   // The rollout that it is a step of.
 	succeeded  bool     // Once true, this never changes. While false, only the store knows.
 
-	unmended []string // For an apply: those of its services that no later apply has changed or probed.
 	undoneBy []indexedUndo
 	nextMove uint64
 }
@@ -47,7 +47,9 @@ type indexedUndo struct {
 }
 
 func newReleaseIndex(db *history.History) *releaseIndex {
-	return &releaseIndex{history: db, entries: map[uint64]*indexEntry{}, lastMoves: map[string][]*indexEntry{}}
+	return &releaseIndex{
+		history: db, entries: map[uint64]*indexEntry{}, lastMoves: map[string][]*indexEntry{}, repeats: map[string][]*indexEntry{},
+	}
 }
 
 // entry returns a copy of a release's entry. It is empty if the release was pruned.
@@ -81,8 +83,8 @@ func (x *releaseIndex) all(h *head.Head) ([]indexEntry, error) {
 }
 
 // unproven returns the releases that are in force and have not succeeded, as they stand now, by generation.
-// Those are the last word on the traffic of some services, and changes of the config.
-// An apply lists only the services that it is still the last word on.
+// Those are the last word on the traffic of some services, and changes of the config or of maintenance.
+// Such a change lists only the services that it is still the last word on.
 func (x *releaseIndex) unproven(h *head.Head, services []string) (map[uint64]release.Release, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -90,16 +92,16 @@ func (x *releaseIndex) unproven(h *head.Head, services []string) (map[uint64]rel
 		return nil, err
 	}
 
-	inForce := map[*indexEntry]bool{}
-	for _, apply := range x.applies {
-		inForce[apply] = true
-	}
+	inForce := map[*indexEntry]*unmendedChange{} // Nil for a move.
 	for _, service := range services {
-		inForce[x.entries[h.Traffic[service].JudgedIn()]] = true
+		inForce[x.entries[h.Traffic[service].JudgedIn()]] = nil
+	}
+	for _, change := range x.unmended {
+		inForce[change.entry] = change
 	}
 
 	unproven := map[uint64]release.Release{}
-	for entry := range inForce {
+	for entry, change := range inForce {
 		if entry == nil || entry.succeeded {
 			continue
 		}
@@ -110,10 +112,10 @@ func (x *releaseIndex) unproven(h *head.Head, services []string) (map[uint64]rel
 			return nil, err
 		case r.Status.Succeeded():
 			entry.succeeded = true
+		case change != nil: // Even if it is superseded, since the later release has not sent its probes.
+			r.Services = change.services
+			unproven[r.Generation] = r
 		case r.Status != release.Superseded:
-			if setsConfig(r) {
-				r.Services = entry.unmended
-			}
 			unproven[r.Generation] = r
 		}
 	}
@@ -136,8 +138,9 @@ func (x *releaseIndex) catchUp(h *head.Head) error {
 		}
 		r, err := x.history.Release(generation)
 		if err == nil {
-			x.add(r)
-		} else if !errors.Is(err, history.ErrNotFound) {
+			err = x.add(r)
+		}
+		if err != nil && !errors.Is(err, history.ErrNotFound) {
 			return err
 		}
 		x.readUpTo = generation
@@ -147,23 +150,34 @@ func (x *releaseIndex) catchUp(h *head.Head) error {
 		_, isStored := slices.BinarySearch(stored, generation)
 		return !isStored
 	})
-	x.applies = slices.DeleteFunc(x.applies, func(apply *indexEntry) bool { return apply.succeeded || x.entries[apply.generation] == nil })
+	x.unmended = slices.DeleteFunc(x.unmended, func(c *unmendedChange) bool { return c.entry.succeeded || x.entries[c.entry.generation] == nil })
 	return nil
 }
 
-func (x *releaseIndex) add(r release.Release) {
+// add changes nothing if it fails.
+func (x *releaseIndex) add(r release.Release) error {
 	entry := newIndexEntry(r)
+	if r.Maintenance != nil {
+		x.addMaintenance(entry)
+	}
+	if setsConfig(r) {
+		if err := x.addApply(r, entry); err != nil {
+			return err
+		}
+	}
 	x.entries[r.Generation] = entry
 
 	if r.Kind == release.Rollback && r.Changed && r.RollbackOf != nil {
 		x.addUndo(r, entry)
 	}
-	for _, service := range entry.moved {
-		x.addMove(service, entry)
+	for _, move := range r.Moves {
+		if hasName(entry.moved, move.Service) {
+			x.addMove(move.Service, entry)
+		} else {
+			x.repeats[move.Service] = append(x.repeats[move.Service], entry)
+		}
 	}
-	if setsConfig(r) {
-		x.addApply(entry)
-	}
+	return nil
 }
 
 func newIndexEntry(r release.Release) *indexEntry {
@@ -219,6 +233,11 @@ func (x *releaseIndex) addUndo(r release.Release, rollback *indexEntry) {
 }
 
 func (x *releaseIndex) addMove(service string, move *indexEntry) {
+	for _, repeat := range x.repeats[service] {
+		repeat.nextMove = cmp.Or(repeat.nextMove, move.generation)
+	}
+	delete(x.repeats, service)
+
 	earlier := x.lastMoves[service]
 	if len(earlier) > 0 {
 		last := earlier[len(earlier)-1]
@@ -228,24 +247,6 @@ func (x *releaseIndex) addMove(service string, move *indexEntry) {
 		}
 	}
 	x.lastMoves[service] = append(earlier, move)
-}
-
-// addApply takes this apply's services from the earlier applies. From then on, its own verdict counts for those services.
-// An apply that names no service has changed listeners or settings, and has probed the services that those concern.
-func (x *releaseIndex) addApply(apply *indexEntry) {
-	changedAgain := func(service string) bool {
-		_, found := slices.BinarySearch(apply.services, service)
-		return found
-	}
-	x.applies = slices.DeleteFunc(x.applies, func(earlier *indexEntry) bool {
-		earlier.unmended = slices.DeleteFunc(slices.Clone(earlier.unmended), changedAgain)
-		return len(apply.services) == 0 || len(earlier.unmended) == 0
-	})
-
-	if !apply.succeeded {
-		apply.unmended = apply.services
-		x.applies = append(x.applies, apply)
-	}
 }
 
 // maxSummarizedMoves is how many moves a summary names.

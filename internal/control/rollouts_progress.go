@@ -126,6 +126,7 @@ func (ro *Rollouts) actions(current *head.Head, caller api.Grant, r rollout.Roll
 		}
 
 		action := api.RolloutAction{Verb: string(verb)}
+		action.AlsoMoves = namesWithout(planned.moves, func(service string) bool { return slices.Contains(r.Services(), service) })
 		if err := ro.trySteering(current, r, planned, steerRequest(r, caller, verb, api.SteerRollout{})); err != nil {
 			action.Refusal = err.Error()
 			action.Forceable = ro.trySteering(current, r, planned, steerRequest(r, caller, verb, api.SteerRollout{Force: true})) == nil

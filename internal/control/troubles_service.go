@@ -21,7 +21,7 @@ const pendingIsTroubleAfter = 3 * time.Second
 // verdicts holds the releases that are in force and not proven. It is read once for all services.
 type verdicts struct {
 	unproven map[uint64]release.Release
-	applies  []release.Release // Those among them that set the config, oldest first.
+	applies  []release.Release // Those among them that set the config, or set maintenance and went wrong. Oldest first.
 	err      error             // Why nothing is known.
 }
 
@@ -30,7 +30,8 @@ func (s *Status) verdicts(h *head.Head, services []string) verdicts {
 	var v verdicts
 	v.unproven, v.err = s.releases.index.unproven(h, services)
 	for _, generation := range slices.Sorted(maps.Keys(v.unproven)) {
-		if r := v.unproven[generation]; setsConfig(r) {
+		// Maintenance that only waits for its proof has a trouble of its own.
+		if r := v.unproven[generation]; setsConfig(r) || (r.Maintenance != nil && r.Status.Bad()) {
 			v.applies = append(v.applies, r)
 		}
 	}
@@ -77,7 +78,11 @@ func releaseTroubles(h *head.Head, service api.Service, v verdicts) []api.Troubl
 
 	var troubles []api.Trouble
 	judgedIn := h.Traffic[service.Name].JudgedIn()
-	if move, isUnproven := v.unproven[judgedIn]; isUnproven && needsAttention(move) {
+	move, isUnproven := v.unproven[judgedIn]
+	if !move.Status.Bad() {
+		troubles = failedBackendTroubles(h, service)
+	}
+	if isUnproven && needsAttention(move) {
 		trouble := unprovenTrouble(move)
 		if move.Status.Bad() && service.CanRollBack {
 			trouble.Action = &api.Action{Verb: api.VerbRollback}
@@ -89,12 +94,29 @@ func releaseTroubles(h *head.Head, service api.Service, v verdicts) []api.Troubl
 	}
 
 	for _, apply := range v.applies {
-		_, changedIt := slices.BinarySearch(apply.Services, service.Name)
-		if changedIt && judgedIn < apply.Generation && needsAttention(apply) {
+		if hasName(apply.Services, service.Name) && judgedIn < apply.Generation && needsAttention(apply) {
 			troubles = append(troubles, applyTrouble(apply))
 		}
 	}
 	return troubles
+}
+
+// failedBackendTroubles tells of a live backend that has failed though its release has not, as when a guard could not roll it back.
+func failedBackendTroubles(h *head.Head, service api.Service) []api.Trouble {
+	traffic := h.Traffic[service.Name]
+	if !traffic.Bad || traffic.Split != nil || !h.Config.Services[service.Name].CanSwitch() {
+		return nil
+	}
+
+	trouble := api.Trouble{
+		Kind: api.ReleaseTrouble, Severity: api.Fault, Release: release.Version(traffic.JudgedIn()),
+		Problem: traffic.Weights.Live() + " has failed, and is still live",
+		Remedy:  "The service's last rollout says why. Once the backend is mended, a switch to it proves it again.",
+	}
+	if service.CanRollBack {
+		trouble.Action = &api.Action{Verb: api.VerbRollback}
+	}
+	return []api.Trouble{trouble}
 }
 
 func needsAttention(unproven release.Release) bool {
@@ -103,7 +125,7 @@ func needsAttention(unproven release.Release) bool {
 
 func applyTrouble(apply release.Release) api.Trouble {
 	trouble := unprovenTrouble(apply)
-	if len(apply.Services) > 0 && apply.Status == release.Failed {
+	if len(apply.Services) > 0 && apply.Status != release.Pending && apply.Status != release.Rejected {
 		trouble.Remedy += " To prove a service again, switch it to its live backend."
 	}
 	if apply.Status.Bad() {
@@ -121,6 +143,9 @@ func unprovenTrouble(r release.Release) api.Trouble {
 		trouble.Problem = r.Version + " was rejected, and is still in force"
 	case release.TimedOut:
 		trouble.Problem = r.Version + " was not proven by its deadline"
+	case release.Superseded:
+		trouble.Severity = api.Warning
+		trouble.Problem = r.Version + " was superseded before it was proven, and no probe has followed"
 	default:
 		trouble.Severity = api.Warning
 		trouble.Problem = r.Version + " is not proven yet"

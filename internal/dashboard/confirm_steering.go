@@ -45,6 +45,9 @@ func previewSteering(c *confirmation, v visit) error {
 		c.Warnings = []string{"it was started with force, so the readiness and capacity of " + r.Backend + " are not checked"}
 	}
 	c.Changes = []string{fmt.Sprintf("%s, with %d%% on %s (%s): %s", services, r.Weight, r.Backend, r.Position(), effectOf(c.Action, r))}
+	if others := progress.Actions[i].AlsoMoves; len(others) > 0 {
+		c.Changes = append(c.Changes, spec.List(others)+", which the same switch moved: send all the traffic back too")
+	}
 	return nil
 }
 

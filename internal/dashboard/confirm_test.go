@@ -51,6 +51,17 @@ func TestAConfirmationNamesAllTheServicesOfARollout(t *testing.T) {
 	})
 }
 
+func TestTheAbortOfAWatchNamesEveryServiceThatItTakesBack(t *testing.T) {
+	install(t, bookAndShop+"    guard: {watch: 5m}\n", func(t *testing.T, in *installation) {
+		in.MustSwitch("book,shop", "green")
+		form := in.tab().open("/ui/").row("shop").press("Abort")
+		assert.Contains(t, form.text(), "book, which the same switch moved: send all the traffic back too")
+
+		form.submit()
+		assert.Equal(t, "blue", in.Service("book").Live)
+	})
+}
+
 func TestMaintenanceIsStartedAndEnded(t *testing.T) {
 	install(t, sim.Book, func(t *testing.T, in *installation) {
 		b := in.tab()

@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"example.com/controlplane/internal/certs"
 	"example.com/controlplane/internal/certs/certstest"
 	sim "example.com/controlplane/internal/control/controltest"
+	"example.com/controlplane/internal/doctor"
 	"example.com/controlplane/internal/release"
 	"example.com/controlplane/internal/rollout"
 	"example.com/controlplane/internal/snapshot"
@@ -118,6 +120,129 @@ func TestAFailedApplyOfTwoServicesStaysInTheRowOfTheOneThatIsNotChangedAgain(t *
 		in.Network.Break("10.0.9.9:80", sim.Healthy)
 		in.MustSwitch("book", "blue")
 		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+	})
+}
+
+func TestAFailedApplyStaysUntilALaterOneProbesWhatItBroke(t *testing.T) {
+	broken := strings.Replace(bookAndShop, sim.Blue, "10.0.9.9:80", 1)
+	onMain := strings.ReplaceAll(broken, "    initial:", "    listeners: [main]\n    initial:")
+	for name, later := range map[string]string{
+		"its idle backend changes":  strings.Replace(onMain, sim.Green, "10.0.2.2:80", 1),
+		"its guard changes":         strings.Replace(onMain, "  book:\n", "  book:\n    guard: {watch: 5m}\n", 1),
+		"another listener is added": strings.Replace(onMain, `":8080"}`, `":8080"}, {name: side, address: ":8081"}`, 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			install(t, strings.Replace(onMain, "10.0.9.9:80", sim.Blue, 1), func(t *testing.T, in *installation) {
+				in.Network.Break("10.0.9.9:80", sim.Dead)
+				_, err := in.Apply(onMain, holdOnFailure)
+				in.Problem(api.Failed, err)
+				in.MustApply(later)
+				assert.Contains(t, in.tab().open("/ui/").row("book").text(), "v2 failed, and is still in force")
+
+				in.MustApply(strings.Replace(later, "10.0.9.9:80", sim.Blue, 1))
+				assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+			})
+		})
+	}
+}
+
+func TestAnApplyThatWasSupersededBeforeItsProbesNeedsAttention(t *testing.T) {
+	install(t, sim.Book, func(t *testing.T, in *installation) {
+		in.Network.Break("10.0.9.9:80", sim.Dead)
+		broken := strings.Replace(sim.Book, sim.Blue, "10.0.9.9:80", 1)
+		_, err := in.Apply(broken, api.Options{})
+		require.NoError(t, err)
+		in.MustApply(strings.Replace(broken, sim.Green, "10.0.2.2:80", 1))
+		require.Equal(t, release.Superseded, in.Release("v2").Status)
+		assert.Contains(t, in.tab().open("/ui/").row("book").text(), "v2 was superseded before it was proven")
+
+		in.MustApply(sim.Book)
+		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+	})
+}
+
+func TestAnyEditReplacesAnApplyThatHadNoProbes(t *testing.T) {
+	unprobed := strings.Replace(sim.Book, "verify: {path: /}", "timeout: 1s", 1)
+	install(t, unprobed, func(t *testing.T, in *installation) {
+		in.Proxy("b").Freeze(true)
+		edited := strings.Replace(unprobed, "1s", "2s", 1)
+		_, err := in.Apply(edited, sim.Wait)
+		in.Problem(api.TimedOut, err)
+		_, err = in.Apply(strings.Replace(edited, sim.Green, "10.0.2.2:80", 1), api.Options{})
+		require.NoError(t, err)
+
+		in.Proxy("b").Freeze(false)
+		in.Eventually("the edit is proven", func() bool { return in.Release("v3").Status.Succeeded() })
+		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+	})
+}
+
+func TestAFailedChangeOfAListenerStaysThoughAServiceIsChanged(t *testing.T) {
+	install(t, bookAndShop, func(t *testing.T, in *installation) {
+		in.Network.Break(sim.Blue, sim.Answers500)
+		changed := strings.Replace(bookAndShop, `":8080"}`, `":8080", trusted_hops: 1}`, 1)
+		_, err := in.Apply(changed, holdOnFailure)
+		in.Problem(api.Failed, err)
+		in.MustApply(changed + "    timeout: 9s\n")
+		assert.Contains(t, in.tab().open("/ui/").attention().text(), "v2 failed, and is still in force")
+
+		in.Network.Break(sim.Blue, sim.Healthy)
+		in.tab().open("/ui/").attention().press("Roll back").submit()
+		in.Eventually("the rollback is proven", func() bool { return in.Release("v4").Status.Succeeded() })
+		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+	})
+}
+
+func TestABackendThatItsGuardHasFailedNeedsAttentionWhileItIsLive(t *testing.T) {
+	install(t, sim.Book+"    guard: {watch: 5m}\n", func(t *testing.T, in *installation) {
+		_, err := in.Rollouts.Start(t.Context(), sim.Admin, api.StartRollout{Backend: "green", Steps: []int{100}, OnFailure: release.Hold})
+		require.NoError(t, err)
+		in.Eventually("the guard fails it", func() bool {
+			in.Proxy("a").Serve("book_green", 10, 10)
+			return in.Head().Traffic["book"].Bad
+		})
+
+		attention := in.tab().open("/ui/").attention()
+		assert.Contains(t, attention.text(), "fault book: green has failed, and is still live")
+		assert.Contains(t, fmt.Sprint(doctor.Check(t.Context(), in.Controller, doctor.Process{})), "green has failed")
+
+		attention.press("Roll back").submit()
+		in.Eventually("the rollback is proven", func() bool { return in.Release("v3").Status.Succeeded() })
+		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+	})
+}
+
+func TestAnEndOfMaintenanceThatFailedNeedsAttention(t *testing.T) {
+	install(t, bookAndShop, func(t *testing.T, in *installation) {
+		end := api.EndMaintenance{Service: "book", Options: holdOnFailure}
+		_, err := in.Traffic.StartMaintenance(t.Context(), sim.Admin, api.StartMaintenance{EndMaintenance: end})
+		require.NoError(t, err)
+		in.Network.Break(sim.Blue, sim.Answers500)
+		_, err = in.Traffic.EndMaintenance(t.Context(), sim.Admin, end)
+		in.Problem(api.Failed, err)
+		in.MustApply(bookAndShop + "    timeout: 9s\n")
+		time.Sleep(time.Hour)
+
+		attention := in.tab().open("/ui/").attention()
+		assert.Contains(t, attention.text(), "fault book: v3 failed, and is still in force")
+		assert.Equal(t, []string{"Roll back"}, attention.buttons())
+
+		in.Network.Break(sim.Blue, sim.Healthy)
+		_, err = in.Traffic.EndMaintenance(t.Context(), sim.Admin, end)
+		require.NoError(t, err)
+		assert.NotContains(t, in.tab().open("/ui/").text(), "Needs attention")
+	})
+}
+
+func TestARollbackLeavesOutAServiceThatHasLostItsWayBack(t *testing.T) {
+	install(t, bookAndShop, func(t *testing.T, in *installation) {
+		in.MustSwitch("book,shop", "green")
+		in.MustApply(sim.Book + strings.ReplaceAll(sim.Shop, "blue", "red"))
+
+		form := in.tab().open("/ui/").row("book").press("Roll back")
+		require.NotContains(t, form.text(), "Not done")
+		form.submit()
+		assert.Equal(t, "blue", in.Service("book").Live)
 	})
 }
 

@@ -46,6 +46,18 @@ func TestASwitchThatAGuardUndidSaysWhy(t *testing.T) {
 	})
 }
 
+func TestARepeatedSwitchSaysThatTheTrafficHasMovedSince(t *testing.T) {
+	install(t, sim.Book, func(t *testing.T, in *installation) {
+		in.leaveFailedSwitch()
+		in.Network.Break(sim.Green, sim.Healthy)
+		require.Equal(t, "v3", in.MustSwitch("book", "green").Version)
+		_, err := in.Rollback("book", sim.Wait)
+		require.NoError(t, err)
+
+		assert.Contains(t, in.tab().open("/ui/releases/v3").text(), "The traffic has moved again since, in v4")
+	})
+}
+
 func TestEachStepOfAnAbortedRolloutIsUndone(t *testing.T) {
 	install(t, sim.Book, func(t *testing.T, in *installation) {
 		in.pauseRollout(sim.Admin, "book")

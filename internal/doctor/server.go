@@ -122,13 +122,14 @@ func (c checkup) releases(ctx context.Context, f *findings) {
 		}
 	}
 
+	newest, err := c.controller.Releases.Get(ctx, c.head.Version(), api.GetRelease{})
 	for _, trouble := range c.controller.Status.Unproven() {
-		if trouble.Release != c.head.Version() && trouble.Severity == api.Fault {
+		toldBelow := trouble.Release == c.head.Version() && !newest.Status.Succeeded()
+		if !toldBelow && trouble.Severity == api.Fault {
 			f.fault(trouble.Remedy+" Then release it again, or roll it back.", "%s", trouble.Headline())
 		}
 	}
 
-	newest, err := c.controller.Releases.Get(ctx, c.head.Version(), api.GetRelease{})
 	switch {
 	case err != nil:
 		f.fault("Fix the store first.", "the newest cannot be read: %v", err)

@@ -16,6 +16,8 @@ type Origin struct {
 	Delta *spec.Delta `json:"delta,omitempty"`
 	// Fallback is what an automatic rollback undoes instead, if Delta builds on applies that were not proven.
 	Fallback *spec.Delta `json:"fallback,omitempty"`
+	// Probed names, in order, the services that the evidence for Delta is about. Older versions did not store it.
+	Probed []string `json:"probed,omitempty"`
 	// Maintenance is what the services had before, if the release changed their maintenance.
 	Maintenance *spec.Maintenance `json:"maintenance,omitempty"`
 	// RequestKey is the store's key of the release's [Request], if it has one.

@@ -155,6 +155,8 @@ origin/00000000000000000001:
             traffic: http://{peer}:8080
             min: 1
             lost_after: 5m0s
+  probed:
+    - book
 origin/00000000000000000002:
   request_key: request/X
 origin/00000000000000000003:
@@ -198,6 +200,8 @@ origin/00000000000000000003:
             - reset-before-request
           verify:
             path: /
+  probed:
+    - book
 origin/00000000000000000004:
   delta:
     services:
@@ -239,6 +243,8 @@ origin/00000000000000000004:
           protocol: http
           verify:
             path: /
+  probed:
+    - book
 origin/00000000000000000005: {}
 plan/00000000000000000005:
   needs:
