@@ -105,13 +105,17 @@ func TestEachWaveShowsItsOwnWeight(t *testing.T) {
 
 func TestThePlotsHaveAGapWhereTheServerWasStopped(t *testing.T) {
 	install(t, sim.Book, func(t *testing.T, in *installation) {
+		// If a sample and the server's look at it came at the same instant, a point could have no requests, and make another gap.
+		const offset = 70 * time.Millisecond
 		in.rollOut(sim.Admin, hour, api.StartRollout{})
+		time.Sleep(offset)
 		in.serveBook(10)
 		assert.NotContains(t, in.tab().open(latestRollout).text(), "not observed")
 
 		in.Stop()
 		in.serveBook(18)
 		in.Start()
+		time.Sleep(offset)
 		in.serveBook(10)
 
 		page := installOver(in.Site).tab().open(latestRollout)
