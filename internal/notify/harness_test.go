@@ -130,7 +130,8 @@ func (s site) expect(titles ...string) []attempt {
 
 func (s site) expectAt(host string, titles ...string) []attempt {
 	s.T.Helper()
-	taken := s.got(host)
+	// A crash just after a delivery repeats that message, under the same id.
+	taken := slices.CompactFunc(s.got(host), func(a, b attempt) bool { return a.ID == b.ID })
 	var got []string
 	for _, a := range taken {
 		got = append(got, a.Title)
