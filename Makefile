@@ -22,6 +22,8 @@ demo: build
 # property and leaves out the tests in SLOW_TESTS. "make test" runs everything in full.
 SLOW_TESTS := ^TestABatchMayBeLargerThanARequestToEtcd|^TestAFlippedBitAnywhere|^TestAWholeFileIsNever
 SLOW_TESTS := $(SLOW_TESTS)|^TestOnlyTheServicesThatMovedLast|^TestIDsThatNeverReturn
+SLOW_TESTS := $(SLOW_TESTS)|^TestDiffAndUndoCoverEveryField|^TestTheLimiterKeepsItsBounds|^TestOneInstancesChangeAmongTenThousand
+SLOW_TESTS := $(SLOW_TESTS)|^TestTheListOfRolloutsKeepsItsFilter|^TestReleasesArePagedBothWays|^TestAStreamThatBreaksTheRules
 check:
 	GORACE=atexit_sleep_ms=0 RAPID_SEED=$(SEED) RAPID_CHECKS=15 \
 	  go test -race -count=1 -vet=off -tags noetcd -skip '$(SLOW_TESTS)' $$(go list ./... | grep -v '/test/e2e$$')
